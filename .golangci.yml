@@ -25,9 +25,9 @@ linters:
     depguard:
       rules:
         the-reconciler-speaks-only-grpc:
-          files: ["!$test", "!**/internal/cli/**", "!**/internal/local/**", "!**/internal/testbed/**", "!**/cmd/**"]
+          files: ["!$test", "!**/internal/cli/**", "!**/internal/runtime/**", "!**/internal/testbed/**", "!**/cmd/**"]
           deny:
-            - {pkg: github.com/axsync/axsync/internal/local, desc: only the command line knows the embedded runtime}
+            - {pkg: github.com/axsync/axsync/internal/runtime, desc: only the command line knows the embedded runtime}
         models-know-no-server:
           files: ["**/egress/*.go", "**/launch/*.go", "**/manifest/*.go", "!$test"]
           deny:
@@ -45,9 +45,9 @@ linters:
         the-pipeline-knows-no-reporter:
           files: ["**/substrate/*.go", "**/state/*.go", "**/diff/*.go", "**/plan/*.go", "**/policy/*.go", "**/apply/*.go", "**/sync/*.go", "!$test"]
           deny:
-            - {pkg: github.com/axsync/axsync/internal/report, desc: reporters listen to the loop}
-            - {pkg: github.com/axsync/axsync/internal/github, desc: reporters listen to the loop}
-            - {pkg: github.com/axsync/axsync/internal/web, desc: reporters listen to the loop}
+            - {pkg: github.com/axsync/axsync/internal/reconciler/report, desc: reporters listen to the loop}
+            - {pkg: github.com/axsync/axsync/internal/reconciler/github, desc: reporters listen to the loop}
+            - {pkg: github.com/axsync/axsync/internal/reconciler/web, desc: reporters listen to the loop}
         the-runner-knows-only-the-launch-spec:
           files: ["**/internal/runner/**", "!$test"]
           deny:

@@ -65,7 +65,7 @@ func (a *Applier) Collect(ctx context.Context, owner state.Owner, fleet *manifes
 }
 
 func isNamed(fleet *manifest.Fleet, tag substrate.Tag) bool {
-	for _, task := range fleet.Tasks {
+	for _, task := range fleet.Tasks.All() {
 		if task.ForkOf == tag.Name {
 			return true
 		}

@@ -50,13 +50,13 @@ func CompareShared(fleet *manifest.Fleet, key manifest.Key, record *state.Record
 
 // Summarize returns what is recorded of a shared object, or nil if the fleet lacks it.
 func Summarize(fleet *manifest.Fleet, key manifest.Key) (*state.Shared, manifest.Position) {
-	if gateway := fleet.Gateways[key]; gateway != nil {
+	if gateway := fleet.Gateways.Get(key); gateway != nil {
 		return &state.Shared{Digest: gateway.Digest, Egress: gateway.Egress, Listeners: gateway.Listeners}, gateway.Position
 	}
-	if model := fleet.Models[key]; model != nil {
+	if model := fleet.Models.Get(key); model != nil {
 		return &state.Shared{Digest: model.Digest, Provider: model.Launch.Provider, Model: model.Launch.Model}, model.Position
 	}
-	workspace := fleet.Workspaces[key]
+	workspace := fleet.Workspaces.Get(key)
 	if workspace == nil {
 		return nil, manifest.Position{}
 	}

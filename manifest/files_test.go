@@ -56,8 +56,8 @@ tasks: [{match: {name: "review-*", labels: {team: a}}, gateway: g}]`,
 		"prod/a.yaml": object("Task", "review-1, labels: {team: a}", "") + object("Task", "review-2", ""),
 	}.fs()
 	fleet := valid(t, manifest.NewLoader(manifest.Options{Env: "prod"}).Load(fsys))
-	equal(t, len(fleet.Tasks), 2)
-	equal(t, fleet.Tasks[key(manifest.KindTask, "review-2")].Launch.Image, "example.com/a:prod")
+	equal(t, fleet.Tasks.Len(), 2)
+	equal(t, fleet.Tasks.Get(key(manifest.KindTask, "review-2")).Launch.Image, "example.com/a:prod")
 	equal(t, fleet.Under("base"), []manifest.Key{key(manifest.KindGateway, "g"), key(manifest.KindTask, "review-1")})
 	settings, errs := manifest.ReadSettings(fsys)
 	equal(t, errs, nil)

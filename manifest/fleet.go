@@ -60,13 +60,13 @@ type Object struct {
 }
 
 // Fleet is every object of one valid revision, with references resolved.
-// Objects are never edited: a change replaces the pointer.
+// Neither it nor its objects are ever edited: the next revision has a Fleet of its own.
 type Fleet struct {
 	Settings   Settings
-	Tasks      map[Key]*Task
-	Workspaces map[Key]*Workspace
-	Gateways   map[Key]*Gateway
-	Models     map[Key]*Model
+	Tasks      Objects[Task]
+	Workspaces Objects[Workspace]
+	Gateways   Objects[Gateway]
+	Models     Objects[Model]
 }
 
 // Task is an agent as it should run.
@@ -91,6 +91,9 @@ type Task struct {
 	DependsOn []Dependency
 	// DependsOnHash is equal for equal DependsOn, and empty for none.
 	DependsOnHash string
+
+	// gateway is the one that Egress was derived from.
+	gateway *Gateway
 }
 
 // Workspace is a set-up that tasks bind.

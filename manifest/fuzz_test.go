@@ -26,7 +26,7 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		// What loads must reach its runner unchanged.
-		for _, task := range result.Fleet.Tasks {
+		for _, task := range result.Fleet.Tasks.All() {
 			env := map[string]string{}
 			for _, variable := range (launch.Assignment{Spec: task.Launch}).Encode() {
 				env[variable.Name] = variable.Value

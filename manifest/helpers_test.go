@@ -61,7 +61,7 @@ func valid(t testing.TB, result manifest.Result) *manifest.Fleet {
 
 func loadTask(t testing.TB, text string) *manifest.Task {
 	t.Helper()
-	return valid(t, load(files{"a.yaml": text})).Tasks[key(manifest.KindTask, "t")]
+	return valid(t, load(files{"a.yaml": text})).Tasks.Get(key(manifest.KindTask, "t"))
 }
 
 func equal[T any](t testing.TB, got, want T) {

@@ -36,9 +36,11 @@ type Options struct {
 
 // Result is the outcome of reading one revision.
 type Result struct {
-	// Fleet is the last valid fleet, and nil if there has been none. A Loader has one Fleet,
-	// whose maps it edits in each call that finds no error.
+	// Fleet is the last valid fleet, and nil if there has been none.
 	Fleet *Fleet
+	// Readable is good only for taking reach away. It is Fleet for a valid revision. For an
+	// invalid one, each Task and Gateway is as it was last read beyond doubt, and none is gone.
+	Readable *Fleet
 	// Changed lists, sorted, the objects that were added, removed, moved to another file or
 	// changed in meaning since the previous valid result. A task changes with what it uses.
 	Changed []Key
@@ -48,22 +50,21 @@ type Result struct {
 	Warnings []Diagnostic
 }
 
-// Loader reads the revisions of one fleet. It is not safe for concurrent use, and nobody may
-// read its Fleet during a call.
+// Loader reads the revisions of one fleet. It is not safe for concurrent use.
 type Loader struct {
 	options Options
 	config  *config
 	// configText is what config was read from, unless configFailed.
-	configText   []byte
-	configFailed bool
-	tree         *tree
-	graph        *graph
-	fleet        *Fleet
+	configText      []byte
+	configFailed    bool
+	tree            *tree
+	graph           *graph
+	fleet, readable *Fleet
 }
 
 // NewLoader returns a Loader that has read nothing yet.
 func NewLoader(options Options) *Loader {
-	return &Loader{options: options, tree: newTree(), graph: newGraph()}
+	return &Loader{options: options, tree: newTree(), graph: newGraph(), readable: &Fleet{}}
 }
 
 // Load reads every file. Only those whose content is new to the Loader are parsed.
@@ -98,15 +99,18 @@ func (l *Loader) Update(fsys fs.FS, paths []string) Result {
 		warnings = append(warnings, l.config.warnings...)
 	}
 	if errs := l.tree.load.overLimit(); errs != nil {
-		return Result{Fleet: l.fleet, Errors: errs, Warnings: sorted(warnings)}
+		return Result{Fleet: l.fleet, Readable: l.readable, Errors: errs, Warnings: sorted(warnings)}
 	}
 	warnings = append(warnings, l.expandMatrices()...)
 	warnings = append(warnings, l.graph.resolve(l.config)...)
 	result := Result{Errors: l.errors(), Warnings: sorted(warnings)}
 	if len(result.Errors) == 0 {
-		result.Changed = l.publish()
+		l.fleet, result.Changed = l.graph.publish(l.fleet, l.config.settings)
+		l.readable = l.fleet
+	} else {
+		l.readable = l.graph.salvage(l.readable, len(l.config.errors) == 0)
 	}
-	result.Fleet = l.fleet
+	result.Fleet, result.Readable = l.fleet, l.readable
 	return result
 }
 
@@ -166,19 +170,6 @@ func (l *Loader) errors() []Diagnostic {
 		errs = append(errs, f.errors...)
 	}
 	return sorted(errs)
-}
-
-func (l *Loader) publish() []Key {
-	if l.fleet == nil {
-		l.fleet = &Fleet{
-			Tasks:      make(map[Key]*Task, len(l.graph.nodes)),
-			Workspaces: map[Key]*Workspace{},
-			Gateways:   map[Key]*Gateway{},
-			Models:     map[Key]*Model{},
-		}
-	}
-	l.fleet.Settings = l.config.settings
-	return l.graph.publish(l.fleet)
 }
 
 // Objects lists the objects of the revision last read, valid or not, by file and line.

@@ -2,7 +2,6 @@ package manifest_test
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,7 @@ import (
 )
 
 func taskNames(fleet *manifest.Fleet) (names []string) {
-	for _, key := range slices.SortedFunc(maps.Keys(fleet.Tasks), manifest.Key.Compare) {
+	for _, key := range fleet.Tasks.Keys() {
 		names = append(names, key.Name)
 	}
 	return names
@@ -28,7 +27,7 @@ tasks:
 - {match: {labels: {matrix.axsync.io/TAG: v1}}, idleSuspend: 1m}`,
 		object("Task", "t, labels: {shard: 's${index}'}", "image: 'a:${TAG}', command: [run, '${index}']")+object("Task", "u", "")))
 	equal(t, taskNames(fleet), []string{"t-1-10-0-fu3426a45t", "t-1-10-1-fvw7p4h4ba", "t-v1-0", "t-v1-1", "u"})
-	member := fleet.Tasks[key(manifest.KindTask, "t-v1-1")]
+	member := fleet.Tasks.Get(key(manifest.KindTask, "t-v1-1"))
 	equal(t, []string{member.Matrix, member.Launch.Name, member.Launch.Image, member.Launch.Command[1], member.ForkOf, member.IdleSuspend.String()},
 		[]string{"t", "t-v1-1", "a:v1", "1", "base", "1m0s"})
 	equal(t, member.Launch.Env, map[string]string{"AX_MATRIX_INDEX": "1", "AX_MATRIX_TAG": "v1"})
@@ -48,11 +47,11 @@ func TestMembersOutliveEditsToTheirMatrix(t *testing.T) {
 		whole := configured(fmt.Sprintf("defaults: {matrix: {A: [%s], B: [%s]}}", strings.Join(a, ", "), strings.Join(b, ", ")), task(""))
 		slices.Reverse(a)
 		part := configured(fmt.Sprintf("defaults: {matrix: {B: [%s], A: [%s]}}", strings.Join(b[1:], ", "), strings.Join(a, ", ")), task(""))
-		if whole.Errors != nil || len(whole.Fleet.Tasks) != len(a)*len(b) || len(part.Fleet.Tasks) != len(a)*(len(b)-1) {
+		if whole.Errors != nil || whole.Fleet.Tasks.Len() != len(a)*len(b) || part.Fleet.Tasks.Len() != len(a)*(len(b)-1) {
 			r.Fatalf("members are missing: %v", whole.Errors)
 		}
-		for key, member := range part.Fleet.Tasks {
-			if same := whole.Fleet.Tasks[key]; same == nil || same.LaunchHash != member.LaunchHash || !egress.IsLabel(key.Name) {
+		for key, member := range part.Fleet.Tasks.All() {
+			if same := whole.Fleet.Tasks.Get(key); same == nil || same.LaunchHash != member.LaunchHash || !egress.IsLabel(key.Name) {
 				r.Fatalf("%s is not stable, or no label", key)
 			}
 		}
@@ -84,8 +83,10 @@ tasks:
 - {match: {name: report}, matrix: {count: 2}, dependsOn: [{task: eval-1, until: Succeeded}, eval, "shared/d*"]}`,
 		object("Task", "db, atespace: shared", "")+object("Task", "eval", "")+object("Task", "report", "")))
 	db := manifest.Dependency{Key: manifest.Key{Kind: manifest.KindTask, Atespace: "shared", Name: "db"}, Until: manifest.UntilReady}
-	waits := func(name string) []manifest.Dependency { return fleet.Tasks[key(manifest.KindTask, name)].DependsOn }
-	equal(t, fleet.Tasks[db.Key].DependsOn, nil)
+	waits := func(name string) []manifest.Dependency {
+		return fleet.Tasks.Get(key(manifest.KindTask, name)).DependsOn
+	}
+	equal(t, fleet.Tasks.Get(db.Key).DependsOn, nil)
 	equal(t, waits("eval-0"), []manifest.Dependency{db})
 	equal(t, waits("report-0"), []manifest.Dependency{
 		{Key: key(manifest.KindTask, "eval-0"), Until: manifest.UntilReady}, {Key: key(manifest.KindTask, "eval-1"), Until: manifest.UntilSucceeded}, db})

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"maps"
 	"path"
 	"slices"
 
@@ -19,16 +18,16 @@ func (f *Fleet) Under(name string) []Key {
 			keys = append(keys, object.Key)
 		}
 	}
-	for _, workspace := range f.Workspaces {
+	for _, workspace := range f.Workspaces.All() {
 		collect(workspace.Object)
 	}
-	for _, gateway := range f.Gateways {
+	for _, gateway := range f.Gateways.All() {
 		collect(gateway.Object)
 	}
-	for _, model := range f.Models {
+	for _, model := range f.Models.All() {
 		collect(model.Object)
 	}
-	for key, task := range f.Tasks {
+	for key, task := range f.Tasks.All() {
 		if Within(task.File, name) || slices.ContainsFunc(task.Uses(), shared.has) {
 			keys = append(keys, key)
 		}
@@ -66,19 +65,19 @@ func (f *Fleet) Origins(t *Task, rule egress.Rule) []Origin {
 	var origins []Origin
 	implied := t.Gateway == ""
 	for _, key := range t.Uses() {
-		if workspace := f.Workspaces[key]; workspace != nil && implied {
+		if workspace := f.Workspaces.Get(key); workspace != nil && implied {
 			for _, need := range workspace.needs {
 				if targetOf(need.Rule) == targetOf(rule) {
 					origins = append(origins, Origin{key, need.at, true})
 				}
 			}
 		}
-		if gateway := f.Gateways[key]; gateway != nil {
+		if gateway := f.Gateways.Get(key); gateway != nil {
 			for _, at := range gateway.linesCovering(rule) {
 				origins = append(origins, Origin{key, at, false})
 			}
 		}
-		if model := f.Models[key]; model != nil && model.api != nil && targetOf(model.api.Rule) == targetOf(rule) {
+		if model := f.Models.Get(key); model != nil && model.api != nil && targetOf(model.api.Rule) == targetOf(rule) {
 			if implied || rule.Headers != nil && slices.EqualFunc(rule.Headers, model.api.Headers, egress.Header.Equal) {
 				origins = append(origins, Origin{key, model.api.at, implied})
 			}
@@ -111,4 +110,31 @@ func (g *Gateway) linesCovering(rule egress.Rule) []Position {
 }
 
 // SameTasks reports whether two fleets would run the same tasks in the same way.
-func (f *Fleet) SameTasks(other *Fleet) bool { return maps.EqualFunc(f.Tasks, other.Tasks, sameTask) }
+func (f *Fleet) SameTasks(other *Fleet) bool {
+	for key, task := range f.Tasks.All() {
+		if twin := other.Tasks.Get(key); twin == nil || !sameTask(task, twin) {
+			return false
+		}
+	}
+	return f.Tasks.Len() == other.Tasks.Len()
+}
+
+// Keys lists every object.
+func (f *Fleet) Keys() []Key {
+	return slices.Concat(f.Tasks.Keys(), f.Workspaces.Keys(), f.Gateways.Keys(), f.Models.Keys())
+}
+
+// GatewayOf returns the Gateway that the task names, or nil.
+func (f *Fleet) GatewayOf(t *Task) *Gateway {
+	return f.Gateways.Get(Key{KindGateway, t.Atespace, t.Gateway})
+}
+
+// EgressOf is the task's policy, less what its Gateway has lost since the task was read.
+// The task may be of an earlier revision.
+func (f *Fleet) EgressOf(t *Task) egress.Policy {
+	now := f.GatewayOf(t)
+	if now == nil || now.Digest == t.gateway.Digest {
+		return t.Egress
+	}
+	return egress.Take(t.Egress, t.gateway.Egress, now.Egress)
+}

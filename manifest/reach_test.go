@@ -32,7 +32,7 @@ func TestEgressAndItsOrigins(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			fleet := valid(t, load(files{"a.yaml": c.text}))
-			task := fleet.Tasks[key(manifest.KindTask, "t")]
+			task := fleet.Tasks.Get(key(manifest.KindTask, "t"))
 			var rules []string
 			for _, rule := range task.Egress {
 				text := fmt.Sprint(rule.Protocol, " ", rule.Target())
@@ -62,7 +62,7 @@ func TestATaskThatNeedsAModelOutOfReachGetsAWarning(t *testing.T) {
 func TestBaseURL(t *testing.T) {
 	fleet := files{"a.yaml": task("") + object("Model", "m", "provider: openai, secretKey: k")}
 	fleet["axsync.yaml"] = "providers: {openai: {baseUrl: 'https://llm.example.com:8443/v1/'}}"
-	got := valid(t, load(fleet)).Tasks[key(manifest.KindTask, "t")]
+	got := valid(t, load(fleet)).Tasks.Get(key(manifest.KindTask, "t"))
 	equal(t, []string{got.Launch.Model.BaseURL, got.Egress[0].Target(), got.Egress[0].Headers[0].Prefix},
 		[]string{"https://llm.example.com:8443/v1", "llm.example.com:8443", "Bearer "})
 	fleet["axsync.yaml"] = "providers: {openai: {baseUrl: 'http://llm.example.com'}}"

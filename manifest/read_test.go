@@ -43,7 +43,7 @@ func TestVariables(t *testing.T) {
 	loader := manifest.NewLoader(options)
 	fleet := valid(t, loader.Load(files{"a.yaml": task(
 		`command: [sh, -c, 'echo ${HOME} ${n} ${req.url} $${PLAIN} ${PLAIN}'], env: [{name: A, value: '${TOKEN}'}]`)}.fs()))
-	got := fleet.Tasks[key(manifest.KindTask, "t")].Launch
+	got := fleet.Tasks.Get(key(manifest.KindTask, "t")).Launch
 	equal(t, got.Command[2], "echo ${HOME} ${n} ${req.url} ${PLAIN} a: [b]")
 	equal(t, got.Env["A"], secret)
 	equal(t, got.Sensitive, false)
@@ -65,7 +65,7 @@ func TestLargeButLegalTasksLoad(t *testing.T) {
 	name := strings.Repeat("n", 63)
 	fleet := valid(t, load(files{"a.yaml": object("Task", name, "workspace: {name: w}, env: ["+env+"]"),
 		"b.yaml": workspace("files: [{path: a, content: " + strings.Repeat("x", 100_000) + "}]")}))
-	equal(t, len(fleet.Tasks[key(manifest.KindTask, name)].Launch.Env), 40)
+	equal(t, len(fleet.Tasks.Get(key(manifest.KindTask, name)).Launch.Env), 40)
 }
 
 func TestEqualMeaningHashesAlike(t *testing.T) {
@@ -83,9 +83,9 @@ func TestEqualMeaningHashesAlike(t *testing.T) {
 	models := []string{object("Model", "m", "provider: google, secretKey: k"), object("Model", "m", "provider: google, apiKey: {secretKeyRef: {name: k, key: k}}")}
 	for i, text := range spellings {
 		fleet := valid(t, load(files{"a.yaml": text, "b.yaml": gateways[i] + models[i]}))
-		task := fleet.Tasks[key(manifest.KindTask, "t")]
-		got := []string{task.LaunchHash, task.OwnHash, fleet.Workspaces[key(manifest.KindWorkspace, "w")].Digest,
-			fleet.Gateways[key(manifest.KindGateway, "g")].Digest, fleet.Models[key(manifest.KindModel, "m")].Digest}
+		task := fleet.Tasks.Get(key(manifest.KindTask, "t"))
+		got := []string{task.LaunchHash, task.OwnHash, fleet.Workspaces.Get(key(manifest.KindWorkspace, "w")).Digest,
+			fleet.Gateways.Get(key(manifest.KindGateway, "g")).Digest, fleet.Models.Get(key(manifest.KindModel, "m")).Digest}
 		// These hashes are stored. A release that changed them would restart or rerun every task.
 		equal(t, strings.Join(got, " "), "qztep7a2uxmousqp 3xamgmh3y2ppwufg 3ikwmt34mg7retkz kje5cowwc62cbp2g nxturjqguoq6dhm5")
 	}

@@ -119,7 +119,7 @@ func (r *resolver) task(n *node, doc *document) *Task {
 		task.Launch.Model = p.model.Launch
 	}
 	if p.gateway != nil {
-		task.Gateway = p.gateway.Name
+		task.Gateway, task.gateway = p.gateway.Name, p.gateway
 	}
 	var size int
 	if task.LaunchHash, size = task.Launch.Measure(); size > launch.MaxSpecBytes {

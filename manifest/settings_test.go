@@ -20,7 +20,7 @@ tasks:
 - {match: {name: t}, idleSuspend: 0s, forkOf: base, agent: {maxTokens: 9}}
 - {match: {name: u}, runner: image, image: example.com/a}`,
 		task("workspaces: [{name: w, goal: prepare}]")+object("Task", "u", "")+workspace("")))
-	withGoal, without := fleet.Tasks[key(manifest.KindTask, "t")], fleet.Tasks[key(manifest.KindTask, "u")]
+	withGoal, without := fleet.Tasks.Get(key(manifest.KindTask, "t")), fleet.Tasks.Get(key(manifest.KindTask, "u"))
 	equal(t, []time.Duration{withGoal.IdleSuspend, without.IdleSuspend, without.Checkpoint, without.Launch.TimeLimit},
 		[]time.Duration{0, 10 * time.Minute, time.Hour, 2 * time.Hour})
 	equal(t, []launch.Agent{withGoal.Launch.Agent, without.Launch.Agent}, []launch.Agent{{Command: []string{"a", secret}, MaxTurns: 5, MaxTokens: 9}, {}})
@@ -35,10 +35,10 @@ func TestWhichSettingsRestartATask(t *testing.T) {
 	} {
 		t.Run(setting, func(t *testing.T) {
 			loader, tree := manifest.NewLoader(options), files{"a.yaml": task("image: a, goal: {text: x}") + object("Task", "u", "")}
-			before := valid(t, loader.Load(tree.fs())).Tasks[key(manifest.KindTask, "t")]
+			before := valid(t, loader.Load(tree.fs())).Tasks.Get(key(manifest.KindTask, "t"))
 			tree["axsync.yaml"] = "tasks: [{match: {name: t}, " + setting + "}]"
 			result := loader.Update(tree.fs(), []string{"axsync.yaml"})
-			after := valid(t, result).Tasks[before.Key]
+			after := valid(t, result).Tasks.Get(before.Key)
 			equal(t, result.Changed, []manifest.Key{before.Key})
 			equal(t, after.LaunchHash != before.LaunchHash, restarts)
 			equal(t, after.OwnHash, before.OwnHash)
@@ -66,7 +66,7 @@ func TestFleetSettings(t *testing.T) {
 func TestRegistries(t *testing.T) {
 	result := configured("registries: {Acme: {mcp: 'https://mcp.example.com/', skills: {repo: 'https://git.example.com/skills'}}}",
 		task("workspace: {name: w}")+workspace("skills: {registries: [{provider: acme}]}, mcp: {registries: [{provider: ACME}, {provider: other}]}"))
-	got := valid(t, result).Tasks[key(manifest.KindTask, "t")]
+	got := valid(t, result).Tasks.Get(key(manifest.KindTask, "t"))
 	equal(t, got.Launch.Workspaces[0].Workspace.Queries(), []launch.Query{
 		{Registry: launch.Registry{Provider: "ACME", URL: "https://mcp.example.com"}},
 		{Registry: launch.Registry{Provider: "acme", URL: "https://git.example.com/skills", Ref: "main"}, Skills: true},

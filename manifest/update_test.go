@@ -40,19 +40,19 @@ func snapshotOf(t *rapid.T, fleet *manifest.Fleet) snapshot {
 		}
 		s.Meaning[o.Key], s.Places[o.Key] = fmt.Sprint(o.File, o.Labels, string(text)), fmt.Sprint(o.Position)
 	}
-	for _, o := range fleet.Tasks {
+	for _, o := range fleet.Tasks.All() {
 		note(o.Object, o.Launch, o.LaunchHash, o.OwnHash, o.Gateway, o.Egress, o.Suspend, o.DependsOn, o.IdleSuspend, o.Matrix)
 		for _, rule := range o.Egress {
 			s.Places[o.Key] += fmt.Sprint(fleet.Origins(o, rule))
 		}
 	}
-	for _, o := range fleet.Workspaces {
+	for _, o := range fleet.Workspaces.All() {
 		note(o.Object, o.Setup)
 	}
-	for _, o := range fleet.Gateways {
+	for _, o := range fleet.Gateways.All() {
 		note(o.Object, o.Egress)
 	}
-	for _, o := range fleet.Models {
+	for _, o := range fleet.Models.All() {
 		note(o.Object, o.Launch, o.SecretName)
 	}
 	return s

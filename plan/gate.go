@@ -70,7 +70,7 @@ func Gate(fleet *manifest.Fleet, input Input, unjudged *Plan, verdicts Verdicts)
 
 type gate struct {
 	*Plan
-	tasks map[manifest.Key]*manifest.Task
+	tasks manifest.Objects[manifest.Task]
 	// touched has, for each object, the steps by which Git changes it or a task that uses it.
 	// An atespace's entry, with no name, has those that take more of its budget.
 	touched map[manifest.Key][]*Step
@@ -87,7 +87,7 @@ func (g *gate) index(fleet *manifest.Fleet) {
 			continue
 		}
 		keys := []manifest.Key{step.Key}
-		if task := g.tasks[step.Key]; task != nil {
+		if task := g.tasks.Get(step.Key); task != nil {
 			for _, used := range task.Uses() {
 				if _, known := g.files[used]; !known {
 					_, position := diff.Summarize(fleet, used)
@@ -204,7 +204,7 @@ func (g *gate) approvalOf(steps []*Step, findings []Violation) *Approval {
 		if step.Intent != nil {
 			files[step.Intent.File] = true
 		}
-		if task := g.tasks[step.Key]; task != nil {
+		if task := g.tasks.Get(step.Key); task != nil {
 			for _, used := range task.Uses() {
 				files[g.files[used]] = true
 			}

@@ -23,7 +23,7 @@ func (c *check) budgets(tasks []*manifest.Task) {
 			used[task.Atespace] = &usage{}
 		}
 	}
-	for _, task := range c.fleet.Tasks {
+	for _, task := range c.fleet.Tasks.All() {
 		if sum := used[task.Atespace]; sum != nil {
 			if exempt, _ := c.exemption(manifest.RuleBudgets, task.Object); !exempt {
 				sum.add(task)

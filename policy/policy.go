@@ -3,7 +3,6 @@ package policy
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -90,14 +89,14 @@ func (r *Rules) CheckChanges(fleet *manifest.Fleet, changes []*plan.Change, now 
 // objectAt gives only the key for an object that has left the fleet.
 func objectAt(fleet *manifest.Fleet, key manifest.Key) manifest.Object {
 	switch {
-	case fleet.Tasks[key] != nil:
-		return fleet.Tasks[key].Object
-	case fleet.Workspaces[key] != nil:
-		return fleet.Workspaces[key].Object
-	case fleet.Gateways[key] != nil:
-		return fleet.Gateways[key].Object
-	case fleet.Models[key] != nil:
-		return fleet.Models[key].Object
+	case fleet.Tasks.Get(key) != nil:
+		return fleet.Tasks.Get(key).Object
+	case fleet.Workspaces.Get(key) != nil:
+		return fleet.Workspaces.Get(key).Object
+	case fleet.Gateways.Get(key) != nil:
+		return fleet.Gateways.Get(key).Object
+	case fleet.Models.Get(key) != nil:
+		return fleet.Models.Get(key).Object
 	}
 	return manifest.Object{Key: key}
 }
@@ -117,7 +116,7 @@ func choose(fleet *manifest.Fleet, keys []manifest.Key) objects {
 	for _, key := range keys {
 		chosen[key] = true
 		// Else a plan narrowed to a task would get past the rules on its Gateway.
-		if task := fleet.Tasks[key]; task != nil {
+		if task := fleet.Tasks.Get(key); task != nil {
 			for _, used := range task.Uses() {
 				chosen[used] = true
 			}
@@ -126,12 +125,14 @@ func choose(fleet *manifest.Fleet, keys []manifest.Key) objects {
 	return objects{pick(fleet.Tasks, chosen), pick(fleet.Workspaces, chosen), pick(fleet.Gateways, chosen), pick(fleet.Models, chosen)}
 }
 
-func pick[T any](all map[manifest.Key]*T, chosen map[manifest.Key]bool) (picked []*T) {
+func pick[T any](all manifest.Objects[T], chosen map[manifest.Key]bool) (picked []*T) {
 	if chosen == nil {
-		return slices.AppendSeq(make([]*T, 0, len(all)), maps.Values(all))
+		for _, object := range all.All() {
+			picked = append(picked, object)
+		}
 	}
 	for key := range chosen {
-		if object := all[key]; object != nil {
+		if object := all.Get(key); object != nil {
 			picked = append(picked, object)
 		}
 	}

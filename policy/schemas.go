@@ -57,7 +57,7 @@ var taskSchema = newSchema[task]("Task", identity(func(t task) *manifest.Object 
 	nested("gateway", gatewaySchema, func(f *manifest.Fleet, t task) gateway { return firstUsed(f.Gateways, t) }),
 	nested("model", modelSchema, func(f *manifest.Fleet, t task) model { return firstUsed(f.Models, t) }),
 	nestedList("workspaces", workspaceSchema, func(f *manifest.Fleet, t task) []workspace {
-		return mapped(t.Uses()[:len(t.Launch.Workspaces)], func(key manifest.Key) workspace { return f.Workspaces[key] })
+		return mapped(t.Uses()[:len(t.Launch.Workspaces)], func(key manifest.Key) workspace { return f.Workspaces.Get(key) })
 	}),
 })
 
@@ -72,9 +72,9 @@ func freeText[V any](name string, celType *types.Type, get func(task) V) field {
 	})
 }
 
-func firstUsed[T any](all map[manifest.Key]*T, t task) *T {
+func firstUsed[T any](all manifest.Objects[T], t task) *T {
 	for _, key := range t.Uses() {
-		if used := all[key]; used != nil {
+		if used := all.Get(key); used != nil {
 			return used
 		}
 	}
@@ -154,7 +154,7 @@ var changeSchema = newSchema[change]("Change", []field{
 	flag("running", func(c change) bool { return c.Running }),
 	texts("fields", func(c change) []string { return mapped(c.Fields, func(f diff.Field) string { return f.Path }) }),
 	nested("egress", reachSchema, func(_ *manifest.Fleet, c change) *egress.Change { return &c.Egress.Change }),
-	nested("task", taskSchema, func(f *manifest.Fleet, c change) task { return f.Tasks[c.Key] }),
+	nested("task", taskSchema, func(f *manifest.Fleet, c change) task { return f.Tasks.Get(c.Key) }),
 })
 
 var reachSchema = newSchema[*egress.Change]("EgressChange", []field{

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/axsync/axsync/internal/redact"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -39,5 +39,5 @@ func Resolve(ctx context.Context, query launch.Query) (launch.Resolution, error)
 		return answer, nil
 	}
 	password, _ := address.User.Password()
-	return launch.Resolution{}, fmt.Errorf("registry %q at %s: %w", query.Provider, address.Host, redact.Error(err, password))
+	return launch.Resolution{}, fmt.Errorf("registry %q at %s: %w", query.Provider, address.Host, display.HideSecret(err, password))
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/axsync/axsync/internal/rotating"
-	"github.com/axsync/axsync/internal/rotating/rotatingtest"
+	"github.com/axsync/axsync/internal/reconciler/rotating"
+	"github.com/axsync/axsync/internal/reconciler/rotating/rotatingtest"
 	"github.com/axsync/axsync/internal/testbed"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
-	"github.com/axsync/axsync/internal/rotating"
+	"github.com/axsync/axsync/internal/reconciler/rotating"
 )
 
 // errRedisURL quotes nothing, since any part of a malformed URL may be the password.

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/axsync/axsync/internal/rotating"
+	"github.com/axsync/axsync/internal/reconciler/rotating"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/grpc/credentials"
 
-	"github.com/axsync/axsync/internal/rotating"
+	"github.com/axsync/axsync/internal/reconciler/rotating"
 )
 
 // freshTLS reads the CA and the client certificate for each handshake.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/axsync/axsync/internal/rotating"
+	"github.com/axsync/axsync/internal/reconciler/rotating"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate/ateapi"

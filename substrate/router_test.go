@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/axsync/axsync/internal/rotating"
-	"github.com/axsync/axsync/internal/rotating/rotatingtest"
+	"github.com/axsync/axsync/internal/reconciler/rotating"
+	"github.com/axsync/axsync/internal/reconciler/rotating/rotatingtest"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/launch/ateenv"
 	"github.com/axsync/axsync/manifest"

@@ -12,7 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/axsync/axsync/diff"
-	"github.com/axsync/axsync/internal/local/sandbox/image/imagetest"
+	"github.com/axsync/axsync/internal/runtime/sandbox/image/imagetest"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/substrate"

@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/policy"
 )
@@ -31,6 +31,8 @@ type Loaded struct {
 	FS fs.FS
 	// LoneFile says that Below is a file with no axsync.yaml to make a fleet of its neighbours.
 	LoneFile bool
+	// Whole says that Changed does not lead from the revision before.
+	Whole bool
 }
 
 // Load reads a revision. Its Changed must lead from the one that Load saw last.
@@ -51,8 +53,8 @@ func (d *Desired) Load(revision source.Revision) (*Loaded, error) {
 		_, err := fs.Stat(fsys, manifest.ConfigFile)
 		loaded.LoneFile = err != nil
 	}
-	fresh := d.loader == nil || root != d.root || loaded.LoneFile != d.loneFile
-	if fresh {
+	loaded.Whole = d.loader == nil || root != d.root || loaded.LoneFile != d.loneFile
+	if loaded.Whole {
 		options := d.Options
 		options.CheckPolicy = func(text *manifest.Policy) []manifest.Diagnostic {
 			_, diagnostics := policy.Compile(text)
@@ -63,7 +65,7 @@ func (d *Desired) Load(revision source.Revision) (*Loaded, error) {
 		}
 		d.loader, d.root, d.loneFile = manifest.NewLoader(options), root, loaded.LoneFile
 	}
-	if changed, isKnown := pathsUnder(root, revision.Changed); isKnown && !revision.Whole && !fresh {
+	if changed, isKnown := pathsUnder(root, revision.Changed); isKnown && !revision.Whole && !loaded.Whole {
 		loaded.Result = d.loader.Update(fsys, changed)
 	} else {
 		loaded.Result = d.loader.Load(fsys)

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/axsync/axsync/internal/brief"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/parallel"
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 )
@@ -43,7 +43,7 @@ func (l *Loop) fetch(ctx context.Context) (moved bool, err error) {
 		l.Log.Warn("the path is only a part of its fleet, so tasks that leave it are not removed", "root", loaded.Root, "part", loaded.Below)
 	}
 	// Changed says nothing of settings, nor of a fleet that another loader read.
-	if l.good == nil || l.good.Fleet != loaded.Fleet || l.settings != loaded.Fleet.Settings {
+	if l.good == nil || loaded.Whole || l.rejection != nil || l.settings != loaded.Fleet.Settings {
 		l.work.whole = true
 	}
 	l.good, l.settings, l.work.commit = loaded, loaded.Fleet.Settings, true
@@ -129,18 +129,14 @@ func (l *Loop) readHead(ctx context.Context) state.Head {
 }
 
 func (l *Loop) reject(ctx context.Context, revision source.Revision, loaded *Loaded, cause error) {
-	l.Log.Error("invalid revision: nothing of it is applied", "commit", brief.Commit(revision.Commit), "error", cause)
+	l.Log.Error("invalid revision: nothing of it is applied", "commit", display.ShortCommit(revision.Commit), "error", cause)
 	if l.reconciler == nil {
 		return
 	}
 	l.rejection = &Report{Commit: revision.Commit, Stage: Invalid, Message: cause.Error()}
 	l.report(*l.rejection)
-	// A loader that accepted the revision has changed the last good fleet in place.
-	switch {
-	case l.good == nil:
+	if l.good == nil {
 		l.good, l.work.whole = l.reload(l.readHead(ctx).Begun), true
-	case loaded != nil && len(loaded.Errors) == 0 && loaded.Fleet == l.good.Fleet:
-		l.good = l.reload(l.good.Commit)
 	}
 }
 
@@ -159,7 +155,7 @@ func (l *Loop) reload(commit string) *Loaded {
 	if err != nil || len(loaded.Errors) > 0 {
 		return nil
 	}
-	l.Log.Info("enforcing the last good commit", "commit", brief.Commit(commit))
+	l.Log.Info("enforcing the last good commit", "commit", display.ShortCommit(commit))
 	l.announceLoaded(loaded)
 	return loaded
 }

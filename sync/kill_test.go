@@ -180,7 +180,7 @@ func TestAnApplyThatIsKilledAtAnyWriteIsHealedByTheNext(t *testing.T) {
 func (v *witness) killAndHeal(c change, writes int32, reverted bool) (wasKilled bool) {
 	defer v.proxy.Hook(nil)
 	noteAllowed := func() {
-		for _, gateway := range v.fleet().Gateways {
+		for _, gateway := range v.fleet().Gateways.All() {
 			v.allowed = append(v.allowed, gateway.Egress)
 		}
 	}
@@ -206,7 +206,7 @@ func (v *witness) killAndHeal(c change, writes int32, reverted bool) (wasKilled 
 		if uid, existed := uids[actor.Name]; existed {
 			equal(v.t, "the uid"+where, actor.UID, uid)
 		}
-		phase, wanted := v.status(actor.Name).Phase, fleet.Tasks[actor.Key]
+		phase, wanted := v.status(actor.Name).Phase, fleet.Tasks.Get(actor.Key)
 		if wanted == nil {
 			equal(v.t, "the phase"+where, phase, sync.Retired)
 			continue

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 )
@@ -146,7 +146,7 @@ func (l *Loop) learnOutcome(fleet *manifest.Fleet, outcome apply.Outcome, now ti
 	default:
 		delete(w.retries, change.Key)
 	}
-	task := fleet.Tasks[change.Key]
+	task := fleet.Tasks.Get(change.Key)
 	switch {
 	case outcome.Err != nil || task == nil || !outcome.Goal.Start:
 	case change.Running && !outcome.Moves():

@@ -9,7 +9,7 @@ import (
 	"github.com/charmbracelet/log"
 	"golang.org/x/time/rate"
 
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -47,8 +47,7 @@ type Loop struct {
 	Leading func(bool)
 	// Progress is told how many tasks of the apply under way are done, from any goroutine.
 	Progress func(done, total int)
-	// Loaded is shown each valid revision. Its maps may be read only during the call; Changed
-	// leads from the last one if Fleet is the same pointer.
+	// Loaded is shown each valid revision.
 	Loaded func(*Loaded)
 
 	reconciler *Reconciler

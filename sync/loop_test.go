@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"

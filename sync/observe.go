@@ -31,14 +31,14 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 	}
 
 	var tasks []manifest.Key
-	input.Elsewhere = len(fleet.Tasks)
+	input.Elsewhere = fleet.Tasks.Len()
 	for _, key := range found.keys {
 		if key.Kind != manifest.KindTask {
 			input.Shared = append(input.Shared, diff.CompareShared(fleet, key, found.records[key]))
 			continue
 		}
 		tasks = append(tasks, key)
-		if fleet.Tasks[key] != nil {
+		if fleet.Tasks.Get(key) != nil {
 			input.Elsewhere--
 		}
 	}
@@ -50,7 +50,7 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 	input.Tasks = make([]*diff.Task, len(tasks))
 	return parallel.Each(ctx, len(tasks), substrate.Concurrency, func(i int) error {
 		key := tasks[i]
-		sides := diff.Sides{Key: key, Desired: fleet.Tasks[key], Record: found.records[key], Actor: found.actors[key]}
+		sides := diff.Sides{Key: key, Desired: fleet.Tasks.Get(key), Record: found.records[key], Actor: found.actors[key]}
 		// Without a list of templates, each one is read, which also shows that it exists.
 		needsTemplate := func() bool { return request.RefreshImages || !found.templates[sides.Actor.Template] && !found.isLarge }
 		if err := r.readLive(ctx, &sides, mark, needsTemplate); err != nil {
@@ -97,7 +97,7 @@ const listFrom = 500
 func (r *Reconciler) readPart(ctx context.Context, request Request) (found survey, err error) {
 	found.keys, found.isLarge = request.Keys, len(request.Keys) >= listFrom
 	var listing errgroup.Group
-	if found.isLarge && len(request.Keys) >= len(request.Fleet.Tasks)/8 {
+	if found.isLarge && len(request.Keys) >= request.Fleet.Tasks.Len()/8 {
 		listing.Go(func() (err error) {
 			found.actors, err = r.listActors(ctx, atespacesOf(request.Keys))
 			return err
@@ -110,7 +110,7 @@ func (r *Reconciler) readPart(ctx context.Context, request Request) (found surve
 
 // readWhole reads its three lists side by side, since each is a chain of round trips.
 func (r *Reconciler) readWhole(ctx context.Context, request Request) (found survey, err error) {
-	found.keys = keysOf(request.Fleet)
+	found.keys = request.Fleet.Keys()
 	desired := atespacesOf(found.keys)
 	var templates []substrate.TemplateRef
 	var actorsErr error
@@ -169,13 +169,6 @@ func (t Target) listActors(ctx context.Context, atespaces []string) (map[manifes
 		actors[actor.Key] = actor
 	}
 	return actors, err
-}
-
-func keysOf(fleet *manifest.Fleet) []manifest.Key {
-	keys := slices.AppendSeq(make([]manifest.Key, 0, len(fleet.Tasks)), maps.Keys(fleet.Tasks))
-	keys = slices.AppendSeq(keys, maps.Keys(fleet.Workspaces))
-	keys = slices.AppendSeq(keys, maps.Keys(fleet.Gateways))
-	return slices.AppendSeq(keys, maps.Keys(fleet.Models))
 }
 
 func atespacesOf(keys []manifest.Key) []string {

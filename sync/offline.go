@@ -16,13 +16,13 @@ import (
 func PlanOffline(identity plan.Identity, base *manifest.Fleet, request Request) *plan.Plan {
 	keys := request.Keys
 	if !request.Partial {
-		keys = slices.Concat(keysOf(base), keysOf(request.Fleet))
+		keys = slices.Concat(base.Keys(), request.Fleet.Keys())
 		slices.SortFunc(keys, manifest.Key.Compare)
 		keys = slices.Compact(keys)
 	}
 	input := plan.Input{
 		Identity: identity, Commit: request.Commit, Now: time.Now(), Narrowed: request.Narrowed, Settings: request.Fleet.Settings,
-		Elsewhere: len(request.Fleet.Tasks), Pins: map[string]plan.Pin{}, AllowPrune: request.AllowPrune,
+		Elsewhere: request.Fleet.Tasks.Len(), Pins: map[string]plan.Pin{}, AllowPrune: request.AllowPrune,
 	}
 	owner := string(identity.Owner())
 	mark := substrate.OwnerMark(owner)
@@ -36,10 +36,10 @@ func PlanOffline(identity plan.Identity, base *manifest.Fleet, request Request) 
 			continue
 		}
 		sides := diff.Sides{Key: key}
-		if task := base.Tasks[key]; task != nil {
+		if task := base.Tasks.Get(key); task != nil {
 			sides = diff.Applied(owner, task)
 		}
-		if sides.Desired = request.Fleet.Tasks[key]; sides.Desired != nil {
+		if sides.Desired = request.Fleet.Tasks.Get(key); sides.Desired != nil {
 			input.Elsewhere--
 			input.Pins[sides.Desired.Launch.Image] = plan.Pin{Image: sides.Desired.Launch.Image}
 		}

@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -141,7 +141,7 @@ func (l *Loop) startUnblocked(ctx context.Context, applier *apply.Applier) error
 	started, err := l.reconciler.Unblock(ctx, applier, l.good.Fleet, slices.Collect(maps.Keys(l.work.waiting)))
 	for _, key := range started {
 		delete(l.work.waiting, key)
-		l.watcher.addStarted(l.good.Fleet.Tasks[key])
+		l.watcher.addStarted(l.good.Fleet.Tasks.Get(key))
 	}
 	l.work.unblock = err != nil
 	return err

@@ -115,7 +115,7 @@ func (w *world) applyAndCheck() {
 	w.apply()
 	fleet := w.fleet()
 	for name, earlier := range before {
-		wanted, actor := fleet.Tasks[w.key(name)], w.actor(name)
+		wanted, actor := fleet.Tasks.Get(w.key(name)), w.actor(name)
 		if earlier != nil && (wanted != nil || fleet.Settings.PruneKeep > 0) {
 			equal(w.t, "the actor of "+name, actor.UID, earlier.UID)
 		}

@@ -4,14 +4,13 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/charmbracelet/log"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/brief"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 )
@@ -77,7 +76,7 @@ func (l *Loop) reportPass(result *apply.Result, err error) {
 	case len(w.starting) > 0:
 		report.Stage, report.Message = Applying, "applied; waiting for tasks to be Ready"
 	default:
-		report.Stage, report.Message = Synced, "in sync: "+Count(len(l.good.Fleet.Tasks), "task")
+		report.Stage, report.Message = Synced, "in sync: "+display.Count(l.good.Fleet.Tasks.Len(), "task")
 	}
 	l.report(report)
 }
@@ -121,14 +120,6 @@ func (w *work) unhealed() []*plan.Change {
 	return changes
 }
 
-// Count gives "1 task" or "2 tasks".
-func Count(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(count) + " " + noun
-}
-
 func (l *Loop) logResult(result *apply.Result, commit string, isCommit bool, elapsed time.Duration) {
 	done, failed := result.Done(), result.Failed()
 	for _, change := range done[:min(len(done), maxLoggedLines)] {
@@ -154,7 +145,7 @@ func (l *Loop) logResult(result *apply.Result, commit string, isCommit bool, ela
 	}
 	details := []any{"fleet", l.reconciler.Owner(), "changes", plan.PastSummary(done), "took", elapsed.Round(time.Millisecond)}
 	if commit != "" {
-		details = append(details, "commit", brief.Commit(commit))
+		details = append(details, "commit", display.ShortCommit(commit))
 	}
 	if left := len(result.Outcomes) - len(done) + len(l.work.withheld); left > 0 {
 		l.Log.Warn("synced in part", append(details, "not applied", left)...)

@@ -28,7 +28,7 @@ func (r *Reconciler) Tend(ctx context.Context, applier *apply.Applier, fleet *ma
 		case actor == nil:
 		case sighting.Outcome() != nil:
 			finished, outcomes[actor.Template] = append(finished, actor.Key), sighting.Outcome()
-		case sighting.isIdle(fleet.Tasks[actor.Key]):
+		case sighting.isIdle(fleet.Tasks.Get(actor.Key)):
 			idle = append(idle, actor.Key)
 		case sighting.checkpointDue:
 			unsaved = append(unsaved, actor.Key)
@@ -98,7 +98,7 @@ func (r *Reconciler) Unblock(ctx context.Context, applier *apply.Applier, fleet 
 	}
 	var free, started []manifest.Key
 	for _, key := range waiting {
-		if task := fleet.Tasks[key]; task != nil && !slices.ContainsFunc(task.DependsOn, isUnmet) {
+		if task := fleet.Tasks.Get(key); task != nil && !slices.ContainsFunc(task.DependsOn, isUnmet) {
 			free = append(free, key)
 		}
 		if failure != nil {
@@ -116,7 +116,7 @@ func (r *Reconciler) Unblock(ctx context.Context, applier *apply.Applier, fleet 
 func (r *Reconciler) Progressing(ctx context.Context, fleet *manifest.Fleet, waiting []manifest.Key) (bool, error) {
 	seen := map[manifest.Key]bool{}
 	for _, key := range waiting {
-		for _, dependency := range fleet.Tasks[key].DependsOn {
+		for _, dependency := range fleet.Tasks.Get(key).DependsOn {
 			if seen[dependency.Key] {
 				continue
 			}

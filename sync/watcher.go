@@ -65,14 +65,14 @@ func (w *watcher) addActive(fleet *manifest.Fleet, keys []manifest.Key) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for _, key := range keys {
-		if fleet.Tasks[key] == nil {
+		if fleet.Tasks.Get(key) == nil {
 			continue
 		}
 		if w.watched[key] == nil {
 			w.watched[key] = &watch{key: key, added: time.Now(), settled: true}
 			w.steady = append(w.steady, w.watched[key])
 		}
-		w.watched[key].task = fleet.Tasks[key]
+		w.watched[key].task = fleet.Tasks.Get(key)
 	}
 }
 

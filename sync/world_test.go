@@ -3,8 +3,6 @@ package sync_test
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	stdsync "sync"
 	"testing"
@@ -16,8 +14,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/localtest"
+	"github.com/axsync/axsync/internal/runtime/local"
+	"github.com/axsync/axsync/internal/runtime/localtest"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/manifest"
@@ -230,7 +228,7 @@ func (w *world) editPolicy(name string, hosts ...string) {
 	w.t.Helper()
 	scratch := w.world(w.t, w.name, w.atespace)
 	scratch.gateway(hosts...)
-	rules := slices.Collect(maps.Values(scratch.fleet().Gateways))[0].Egress
+	rules := scratch.fleet().Gateways.Get(manifest.Key{Kind: manifest.KindGateway, Atespace: w.atespace, Name: "gw"}).Egress
 	must(w.byHand().SetPolicy(w.t.Context(), w.actor(name), substrate.Policy{}, rules))(w.t)
 }
 

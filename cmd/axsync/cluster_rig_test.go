@@ -31,10 +31,10 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/localtest"
-	"github.com/axsync/axsync/internal/local/sandbox"
-	"github.com/axsync/axsync/internal/rotating/rotatingtest"
+	"github.com/axsync/axsync/internal/reconciler/rotating/rotatingtest"
+	"github.com/axsync/axsync/internal/runtime/local"
+	"github.com/axsync/axsync/internal/runtime/localtest"
+	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/substrate/ateapi"
 )

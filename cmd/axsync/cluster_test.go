@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/rotating/rotatingtest"
+	"github.com/axsync/axsync/internal/reconciler/rotating/rotatingtest"
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/substrate/ateapi"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/axsync/axsync/internal/github/githubtest"
-	"github.com/axsync/axsync/internal/local/sandbox"
+	"github.com/axsync/axsync/internal/reconciler/github/githubtest"
+	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
 )
 

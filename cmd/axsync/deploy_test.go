@@ -16,8 +16,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/rotating/rotatingtest"
+	"github.com/axsync/axsync/internal/reconciler/rotating/rotatingtest"
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/internal/testbed"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/sandbox/image/imagetest"
+	"github.com/axsync/axsync/internal/runtime/local"
+	"github.com/axsync/axsync/internal/runtime/sandbox/image/imagetest"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"

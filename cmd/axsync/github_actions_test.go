@@ -11,7 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/axsync/axsync/internal/github/githubtest"
+	"github.com/axsync/axsync/internal/reconciler/github/githubtest"
 	"github.com/axsync/axsync/internal/testbed"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/axsync/axsync/internal/github"
-	"github.com/axsync/axsync/internal/github/giteatest"
-	"github.com/axsync/axsync/internal/local/sandbox"
+	"github.com/axsync/axsync/internal/reconciler/github"
+	"github.com/axsync/axsync/internal/reconciler/github/giteatest"
+	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
 )
 

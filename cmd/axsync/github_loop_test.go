@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/axsync/axsync/internal/github/githubtest"
+	"github.com/axsync/axsync/internal/reconciler/github/githubtest"
 )
 
 const (

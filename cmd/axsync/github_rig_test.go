@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/internal/github/githubtest"
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/sandbox"
+	"github.com/axsync/axsync/internal/reconciler/github/githubtest"
+	"github.com/axsync/axsync/internal/runtime/local"
+	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axsync/axsync/internal/github/githubtest"
+	"github.com/axsync/axsync/internal/reconciler/github/githubtest"
 )
 
 func TestAForksOwnRulesAreNotRun(t *testing.T) {

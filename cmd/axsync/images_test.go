@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/sandbox/image/imagetest"
+	"github.com/axsync/axsync/internal/runtime/local"
+	"github.com/axsync/axsync/internal/runtime/sandbox/image/imagetest"
 )
 
 func TestTheBuiltImagesRun(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/axsync/axsync/internal/local/sandbox"
+	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/axsync/axsync/internal/local/sandbox/image/imagetest"
+	"github.com/axsync/axsync/internal/runtime/sandbox/image/imagetest"
 	"github.com/axsync/axsync/internal/testbed"
 )
 

@@ -23,7 +23,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/axsync/axsync/internal/github/githubtest"
+	"github.com/axsync/axsync/internal/reconciler/github/githubtest"
 	"github.com/axsync/axsync/internal/testbed"
 )
 

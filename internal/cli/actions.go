@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/actions"
-	"github.com/axsync/axsync/internal/github"
-	"github.com/axsync/axsync/internal/notify"
-	"github.com/axsync/axsync/internal/review"
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/actions"
+	"github.com/axsync/axsync/internal/reconciler/github"
+	"github.com/axsync/axsync/internal/reconciler/notify"
+	"github.com/axsync/axsync/internal/reconciler/review"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"

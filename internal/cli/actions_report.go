@@ -9,11 +9,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/axsync/axsync/internal/actions"
-	"github.com/axsync/axsync/internal/github"
-	"github.com/axsync/axsync/internal/notify"
-	"github.com/axsync/axsync/internal/report"
-	"github.com/axsync/axsync/internal/review"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/actions"
+	"github.com/axsync/axsync/internal/reconciler/github"
+	"github.com/axsync/axsync/internal/reconciler/notify"
+	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/internal/reconciler/review"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"
 )
@@ -69,7 +70,7 @@ func (j *job) applied(r report.Review, err error) *review.Outcome {
 	case err != nil:
 		outcome.Message = err.Error()
 	default:
-		outcome.Stage, outcome.Message = sync.Synced, "in sync: "+sync.Count(len(j.seen.fleet.Fleet.Tasks), "task")
+		outcome.Stage, outcome.Message = sync.Synced, "in sync: "+display.Count(j.seen.fleet.Fleet.Tasks.Len(), "task")
 	}
 	if result != nil {
 		for _, step := range result.Outcomes {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/sync"

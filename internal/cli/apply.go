@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -100,7 +101,7 @@ func (a *app) apply(ctx context.Context, path string, options applyOptions) erro
 		return errors.Join(err, printErr)
 	}
 	if failed := run.result.Failed(); len(failed) > 0 {
-		err = fmt.Errorf("%s failed; %s: %w", sync.Count(len(failed), "change"), failed[0].Key, failed[0].Err)
+		err = fmt.Errorf("%s failed; %s: %w", display.Count(len(failed), "change"), failed[0].Key, failed[0].Err)
 	}
 	if refusal := refusalOf(run.plan); refusal != nil && err == nil {
 		if len(run.result.Outcomes) > 0 {

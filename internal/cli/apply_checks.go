@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/sync"

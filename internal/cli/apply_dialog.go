@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 )

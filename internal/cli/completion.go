@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/local"
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 )

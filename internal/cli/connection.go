@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/axsync/axsync/internal/kube"
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/rotating"
+	"github.com/axsync/axsync/internal/reconciler/kube"
+	"github.com/axsync/axsync/internal/reconciler/rotating"
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/sync"

@@ -12,10 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/doctor"
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/sandbox"
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/doctor"
+	"github.com/axsync/axsync/internal/reconciler/source"
+	"github.com/axsync/axsync/internal/runtime/local"
+	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/sync"
 )
 
@@ -87,7 +88,7 @@ func (c *checkup) show() error {
 		}
 	}
 	failures := c.Count(doctor.Failure)
-	err := c.printLines(c.Report, append(lines, sync.Count(failures, "failure")+", "+sync.Count(c.Count(doctor.Warning), "warning")+"."))
+	err := c.printLines(c.Report, append(lines, display.Count(failures, "failure")+", "+display.Count(c.Count(doctor.Warning), "warning")+"."))
 	if err == nil && failures > 0 {
 		return &exit{code: exitError}
 	}
@@ -129,13 +130,13 @@ func (c *checkup) checkFleet(ctx context.Context, args []string) (atespaces []st
 		return nil
 	}
 	if len(loaded.Errors) > 0 {
-		c.Fail("fleet", fmt.Errorf("the manifests have %s, such as %s", sync.Count(len(loaded.Errors), "error"), loaded.Errors[0]), "`axsync validate` lists them all")
+		c.Fail("fleet", fmt.Errorf("the manifests have %s, such as %s", display.Count(len(loaded.Errors), "error"), loaded.Errors[0]), "`axsync validate` lists them all")
 		return nil
 	}
-	for key := range loaded.Fleet.Tasks {
+	for key := range loaded.Fleet.Tasks.All() {
 		atespaces = append(atespaces, key.Atespace)
 	}
-	c.Pass("fleet", "it is valid, with %s", sync.Count(len(atespaces), "task"))
+	c.Pass("fleet", "it is valid, with %s", display.Count(len(atespaces), "task"))
 	slices.Sort(atespaces)
 	return slices.Compact(atespaces)
 }

@@ -12,8 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/internal/report"
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/policy"
@@ -163,7 +164,7 @@ func (a *app) loadFleet(path string) (*localFleet, error) {
 	}
 	report.NewTerminal(a.stderr).Diagnostics(fleet.diagnostics())
 	if len(fleet.Errors) > 0 {
-		return nil, fmt.Errorf("the manifests have %s", sync.Count(len(fleet.Errors), "error"))
+		return nil, fmt.Errorf("the manifests have %s", display.Count(len(fleet.Errors), "error"))
 	}
 	return fleet, nil
 }

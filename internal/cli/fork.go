@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/sync"

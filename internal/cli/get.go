@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/diff"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/sync"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/axsync/axsync/internal/github"
-	"github.com/axsync/axsync/internal/notify"
+	"github.com/axsync/axsync/internal/reconciler/github"
+	"github.com/axsync/axsync/internal/reconciler/notify"
 )
 
 type githubFlags struct {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/aximport"
-	"github.com/axsync/axsync/sync"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/aximport"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -83,5 +83,5 @@ func (a *app) writeImport(objects []aximport.Stored, dir string) error {
 	if len(fleet.Variables) > 0 {
 		lines = append(lines, "The secrets read `unset` until you export them and give: --var "+strings.Join(fleet.Variables, " --var "))
 	}
-	return a.printLines(fleet, append(lines, fmt.Sprintf("Imported %d of %s into %s.", fleet.Imported, sync.Count(len(objects), "object"), dir)))
+	return a.printLines(fleet, append(lines, fmt.Sprintf("Imported %d of %s into %s.", fleet.Imported, display.Count(len(objects), "object"), dir)))
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/gateway"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/internal/runtime/gateway"
+	"github.com/axsync/axsync/internal/runtime/local"
 )
 
 // runtimeFlags are taken by `local serve`, and by every command that may start the runtime.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/gateway"
+	"github.com/axsync/axsync/internal/runtime/gateway"
+	"github.com/axsync/axsync/internal/runtime/local"
 )
 
 func (a *app) deniedCommand() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/local/secrets"
+	"github.com/axsync/axsync/internal/runtime/local"
+	"github.com/axsync/axsync/internal/runtime/secrets"
 )
 
 func (a *app) secretCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"

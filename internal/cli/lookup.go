@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
-	"github.com/axsync/axsync/sync"
 )
 
 // recorded is an object that some fleet has applied.
@@ -123,7 +123,7 @@ func (a *app) find(ctx context.Context, store state.Store, kind manifest.Kind, n
 		return found[0], nil
 	}
 	return recorded{}, fmt.Errorf("%s is in %s, such as atespace %s of fleet %s and atespace %s of fleet %s; choose with -a, --fleet or --env",
-		name, sync.Count(len(found), "place"), found[0].Atespace, found[0].owner, found[1].Atespace, found[1].owner)
+		name, display.Count(len(found), "place"), found[0].Atespace, found[0].owner, found[1].Atespace, found[1].owner)
 }
 
 // taskArgument accepts `NAME` and, as ax does, `task NAME`.
@@ -134,7 +134,7 @@ func taskArgument(args []string) (string, error) {
 		}
 	}
 	if len(args) != 1 {
-		return "", fmt.Errorf("give one task's name, not %s", sync.Count(len(args), "argument"))
+		return "", fmt.Errorf("give one task's name, not %s", display.Count(len(args), "argument"))
 	}
 	return args[0], nil
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/local/sandbox"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/internal/runner"
+	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/policy"

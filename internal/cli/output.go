@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
 )
 
 type format string

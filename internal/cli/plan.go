@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/plan"
-	"github.com/axsync/axsync/sync"
 )
 
 type planOptions struct {
@@ -91,7 +91,7 @@ func exitOf(p *plan.Plan, detailed bool) error {
 	switch {
 	case len(p.Problems) > 0:
 		first := p.Problems[0]
-		return fmt.Errorf("%s cannot be applied; %s: %s", sync.Count(len(p.Problems), "task"), first.Key, first.Message)
+		return fmt.Errorf("%s cannot be applied; %s: %s", display.Count(len(p.Problems), "task"), first.Key, first.Message)
 	case detailed && len(p.Changes) > 0:
 		return &exit{code: exitDifferences}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"
 )
@@ -52,7 +53,7 @@ func (a *app) releaseCommand() *cobra.Command {
 			}
 		}
 		if left > 0 {
-			a.say("The loop, or the next apply, brings back %s as Git wants it.", sync.Count(left, "task"))
+			a.say("The loop, or the next apply, brings back %s as Git wants it.", display.Count(left, "task"))
 		}
 		return a.printDone("released", done, err)
 	})

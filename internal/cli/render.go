@@ -84,14 +84,14 @@ func render(loaded *localFleet) rendering {
 	for _, key := range slices.SortedFunc(slices.Values(fleet.Under(loaded.Below)), manifest.Key.Compare) {
 		switch key.Kind {
 		case manifest.KindTask:
-			result.Tasks = append(result.Tasks, renderTask(fleet.Tasks[key]))
+			result.Tasks = append(result.Tasks, renderTask(fleet.Tasks.Get(key)))
 		case manifest.KindWorkspace:
-			result.Workspaces = append(result.Workspaces, renderedWorkspace{key.Atespace, fleet.Workspaces[key].Setup})
+			result.Workspaces = append(result.Workspaces, renderedWorkspace{key.Atespace, fleet.Workspaces.Get(key).Setup})
 		case manifest.KindGateway:
-			gateway := fleet.Gateways[key]
+			gateway := fleet.Gateways.Get(key)
 			result.Gateways = append(result.Gateways, renderedGateway{key.Atespace, key.Name, append(egress.Policy{}, gateway.Egress...), gateway.Listeners})
 		case manifest.KindModel:
-			model := fleet.Models[key]
+			model := fleet.Models.Get(key)
 			result.Models = append(result.Models, renderedModel{key.Atespace, model.Launch, model.SecretName, model.SecretKey})
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/charmbracelet/log"
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/local"
 	"github.com/axsync/axsync/internal/parallel"
-	"github.com/axsync/axsync/internal/source"
+	"github.com/axsync/axsync/internal/reconciler/source"
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"

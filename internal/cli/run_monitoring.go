@@ -10,12 +10,12 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/axsync/axsync/internal/local"
-	"github.com/axsync/axsync/internal/review"
-	"github.com/axsync/axsync/internal/telemetry"
-	"github.com/axsync/axsync/internal/web"
-	"github.com/axsync/axsync/internal/web/page"
-	"github.com/axsync/axsync/internal/web/view"
+	"github.com/axsync/axsync/internal/reconciler/review"
+	"github.com/axsync/axsync/internal/reconciler/telemetry"
+	"github.com/axsync/axsync/internal/reconciler/web"
+	"github.com/axsync/axsync/internal/reconciler/web/page"
+	"github.com/axsync/axsync/internal/reconciler/web/view"
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/sync"
 )
 

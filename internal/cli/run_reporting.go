@@ -8,11 +8,11 @@ import (
 	"os"
 	stdsync "sync"
 
-	"github.com/axsync/axsync/internal/github"
-	"github.com/axsync/axsync/internal/notify"
-	"github.com/axsync/axsync/internal/review"
-	"github.com/axsync/axsync/internal/source"
-	"github.com/axsync/axsync/internal/web"
+	"github.com/axsync/axsync/internal/reconciler/github"
+	"github.com/axsync/axsync/internal/reconciler/notify"
+	"github.com/axsync/axsync/internal/reconciler/review"
+	"github.com/axsync/axsync/internal/reconciler/source"
+	"github.com/axsync/axsync/internal/reconciler/web"
 	"github.com/axsync/axsync/sync"
 )
 

@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"
@@ -41,7 +42,7 @@ func (a *app) validate(path string) error {
 	}
 	verdict := "Valid: " + census(result.Objects)
 	if len(fleet.Errors) > 0 {
-		verdict = "Not valid: " + sync.Count(len(fleet.Errors), "error")
+		verdict = "Not valid: " + display.Count(len(fleet.Errors), "error")
 	} else if result.Violations, err = sync.Check(fleet.Request()); err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func (a *app) validate(path string) error {
 		verdict = "Refused by policy"
 	}
 	if len(fleet.Warnings) > 0 {
-		verdict += "; " + sync.Count(len(fleet.Warnings), "warning")
+		verdict += "; " + display.Count(len(fleet.Warnings), "warning")
 	}
 	err = a.print(result, func(terminal *report.Terminal) {
 		terminal.Diagnostics(result.Diagnostics)
@@ -73,7 +74,7 @@ func census(objects []manifest.Object) string {
 	var parts []string
 	for _, kind := range manifest.Kinds {
 		if counts[kind] > 0 {
-			parts = append(parts, sync.Count(counts[kind], string(kind)))
+			parts = append(parts, display.Count(counts[kind], string(kind)))
 		}
 	}
 	if len(parts) == 0 {

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -80,7 +81,7 @@ func (a *app) printDone(past string, done []*plan.Step, failure error) error {
 		case len(keys) == 1:
 			terminal.Verdict(fmt.Sprintf("%s %s.", keys[0], past))
 		case len(keys) > 1:
-			terminal.Verdict(fmt.Sprintf("%s %s.", sync.Count(len(keys), "task"), past))
+			terminal.Verdict(fmt.Sprintf("%s %s.", display.Count(len(keys), "task"), past))
 		case failure == nil:
 			terminal.Verdict("Nothing to do.")
 		}

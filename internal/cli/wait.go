@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/apply"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/sync"
@@ -65,7 +66,7 @@ func (r *applying) waitForTasks(ctx context.Context) error {
 		failures = append(failures, fmt.Errorf("%s did not start: its dependencies are not met", key))
 	}
 	if len(failures) == 0 && total > 0 {
-		r.say("Ready or finished: %s.", sync.Count(total, "task"))
+		r.say("Ready or finished: %s.", display.Count(total, "task"))
 	}
 	if more := len(failures) - maxListedTasks; more > 0 {
 		failures = append(failures[:maxListedTasks], fmt.Errorf("and %d more", more))

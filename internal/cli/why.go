@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/internal/report"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/manifest"
 )
 
@@ -89,11 +89,11 @@ func parseEndpoint(text string) (host string, port int, err error) {
 }
 
 func (a *app) taskIn(fleet *manifest.Fleet, name string) (*manifest.Task, error) {
-	if task := fleet.Tasks[a.keyOf(manifest.KindTask, name)]; task != nil {
+	if task := fleet.Tasks.Get(a.keyOf(manifest.KindTask, name)); task != nil {
 		return task, nil
 	}
 	var found *manifest.Task
-	for key, task := range fleet.Tasks {
+	for key, task := range fleet.Tasks.All() {
 		if key.Name == name && found != nil {
 			return nil, fmt.Errorf("several atespaces have a Task %s; write ATESPACE/%s", name, name)
 		} else if key.Name == name {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/axsync/axsync/internal/brief"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/runner/setup"
 	"github.com/axsync/axsync/launch"
 )
@@ -51,4 +51,4 @@ func firstCause(err error) error {
 
 const maxMessageBytes = 1024
 
-func shorten(message string) string { return brief.Text(message, maxMessageBytes) }
+func shorten(message string) string { return display.Shorten(message, maxMessageBytes) }

@@ -19,7 +19,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
-	"github.com/axsync/axsync/internal/redact"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -71,7 +71,7 @@ func (s *source) into(ctx context.Context, dir string) error {
 		return nil
 	}
 	// go-git quotes the server's reply, which may repeat what it was sent.
-	return fmt.Errorf("cloning %s: %w", s.address, redact.Error(err, password))
+	return fmt.Errorf("cloning %s: %w", s.address, display.HideSecret(err, password))
 }
 
 func (s *source) cloneWithRetries(ctx context.Context, dir string) error {

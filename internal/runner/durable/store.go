@@ -15,7 +15,6 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/axsync/axsync/internal/syncfs"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -111,10 +110,10 @@ func Mark[T any](s Store, name string, value T) error {
 
 // Flush waits until everything on the volume is on disk.
 func (s Store) Flush() error {
-	err := syncfs.Dir(s.volume())
+	err := Flush(s.volume())
 	if errors.Is(err, fs.ErrPermission) {
 		unlock(s.volume())
-		err = syncfs.Dir(s.volume())
+		err = Flush(s.volume())
 	}
 	return err
 }

@@ -1,0 +1,93 @@
+package notify
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/charmbracelet/log"
+
+	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/sync"
+)
+
+const maxQueued = 100
+
+// Watcher turns a loop's reports into events, one for each thing that is new.
+type Watcher struct {
+	webhook *Webhook
+	logger  *log.Logger
+	queue   chan Event
+
+	// These are what was last announced, and are empty while all is well.
+	failure, drift string
+	// invalid is the rejected tip. While there is one, passes speak of the good commit.
+	invalid, good string
+}
+
+// NewWatcher returns a Watcher that sends nothing until Run is called.
+func NewWatcher(webhook *Webhook, logger *log.Logger) *Watcher {
+	return &Watcher{webhook: webhook, logger: logger, queue: make(chan Event, maxQueued)}
+}
+
+// Report is called by the loop, and never blocks.
+func (w *Watcher) Report(r sync.Report) {
+	w.noteFailure(r)
+	if r.Result == nil || r.Stage == sync.Unavailable {
+		return
+	}
+	if healed := report.Drifted(r.Result.Done()); len(healed) > 0 {
+		w.post(DriftEvent(Healed, r.Identity, r.Commit, healed))
+	}
+	event, drift := NewEvent(DriftGone, r.Identity, r.Commit, "no task differs"), ""
+	if len(r.Drift) > 0 {
+		event = DriftEvent(Drift, r.Identity, r.Commit, r.Drift)
+		drift = fmt.Sprint(event.Message, event.Tasks)
+	}
+	if drift != w.drift {
+		w.drift = drift
+		w.post(event)
+	}
+}
+
+func (w *Watcher) noteFailure(r sync.Report) {
+	if r.Stage == sync.Invalid {
+		w.invalid = r.Commit
+	} else if r.Commit != w.good {
+		// A loop that starts on a broken tip falls back to an older commit, which is no recovery.
+		if w.good != "" {
+			w.invalid = ""
+		}
+		w.good = r.Commit
+	}
+	switch {
+	case r.Stage == sync.Applying:
+	case r.Stage != sync.Synced && r.Message != w.failure:
+		w.failure = r.Message
+		w.post(NewEvent(Failed, r.Identity, r.Commit, r.Message))
+	case r.Stage == sync.Synced && w.failure != "" && w.invalid == "" && r.Commit != "":
+		w.failure = ""
+		w.post(NewEvent(Recovered, r.Identity, r.Commit, r.Message))
+	}
+}
+
+func (w *Watcher) post(event Event) {
+	select {
+	case w.queue <- event:
+	default:
+		w.logger.Warn("too many notifications are waiting; dropped one", "event", event.Kind)
+	}
+}
+
+// Run sends events until ctx ends.
+func (w *Watcher) Run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-w.queue:
+			if err := w.webhook.Send(ctx, event); err != nil && ctx.Err() == nil {
+				w.logger.Error("a notification was not sent", "event", event.Kind, "error", err)
+			}
+		}
+	}
+}

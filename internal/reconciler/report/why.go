@@ -1,0 +1,92 @@
+package report
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/manifest"
+)
+
+// Why says whether a task may reach a host, and by which lines.
+type Why struct {
+	Task    manifest.Key `json:"task"`
+	Host    string       `json:"host"`
+	Port    int          `json:"port"`
+	Allowed bool         `json:"allowed"`
+	// Rules are the manifests' winning rules, one for TLS and one for cleartext at most.
+	Rules []WhyRule `json:"rules"`
+	// Reason explains a no.
+	Reason string `json:"reason,omitempty"`
+	// Live says how the live policy differs from the manifests.
+	Live string `json:"live,omitempty"`
+}
+
+// WhyRule is a rule with the lines that make it.
+type WhyRule struct {
+	egress.Rule
+	Origins []manifest.Origin `json:"origins"`
+}
+
+// NewWhy answers from the manifests.
+func NewWhy(fleet *manifest.Fleet, task *manifest.Task, host string, port int) Why {
+	why := Why{Task: task.Key, Host: host, Port: port, Rules: []WhyRule{}}
+	for _, rule := range task.Egress.Reaching(host, port) {
+		why.Allowed, why.Rules = true, append(why.Rules, WhyRule{rule, fleet.Origins(task, rule)})
+	}
+	if why.Allowed {
+		return why
+	}
+	why.Reason = "it has no Gateway, and its own manifests do not name that host and port"
+	if gateway := fleet.Gateways.Get(manifest.Key{Kind: manifest.KindGateway, Atespace: task.Atespace, Name: task.Gateway}); gateway != nil {
+		why.Reason = fmt.Sprintf("%s (%s) has no rule for that host", gateway.Key, placeOf(gateway.Position))
+		if task.Egress.Names(host) {
+			why.Reason = fmt.Sprintf("%s (%s) allows that host only on other ports", gateway.Key, placeOf(gateway.Position))
+		}
+	}
+	return why
+}
+
+// CompareWith makes the live policy decide.
+func (w *Why) CompareWith(live egress.Policy, quarantined bool) {
+	allowed := len(live.Reaching(w.Host, w.Port)) > 0
+	switch {
+	case allowed == w.Allowed:
+	case allowed:
+		w.Live = "The live policy allows it although the manifests do not: a revocation is not applied yet, or the policy has drifted."
+	case quarantined:
+		w.Live = "The manifests allow it, but the task is in quarantine."
+	default:
+		w.Live = "The manifests allow it, but the live policy does not: the grant is not applied yet, or the policy has drifted."
+	}
+	w.Allowed = allowed
+}
+
+// Why writes the answer, and then the reasons.
+func (t *Terminal) Why(why Why) {
+	answer := t.red.Render("No:") + " %s may not reach %s"
+	if why.Allowed {
+		answer = t.green.Render("Yes:") + " %s may reach %s"
+	}
+	t.line(answer, why.Task.FullName(), Plain(net.JoinHostPort(why.Host, strconv.Itoa(why.Port))))
+	if why.Live != "" {
+		t.line("  %s", why.Live)
+	}
+	if why.Reason != "" {
+		t.line("  %s", why.Reason)
+	}
+	for _, rule := range why.Rules {
+		t.line("  by the rule %s (%s)", rule.Target(), rule.Protocol)
+		for _, origin := range rule.Origins {
+			implied := ""
+			if origin.Implied {
+				implied = ", implied"
+			}
+			t.line("    %s  %s%s", placeOf(origin.Position), origin.Key, implied)
+		}
+		for _, header := range rule.Headers {
+			t.line("    the gateway sets %s from %s", Plain(header.Name), Plain(header.Source()))
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/axsync/axsync/internal/reconciler/github"
+	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/internal/reconciler/source"
+	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/sync"
+)
+
+// planner plans pull requests. It shares nothing with the loop but the target, which it only
+// reads: even its copy of the repository is its own, so no pull request can harm the loop's.
+type planner struct {
+	config         *Config
+	git            *source.Git
+	trusted, forks bench
+}
+
+// base is what pull requests are planned against.
+type base struct {
+	// tip is what they merge into. While it is not valid, good is an earlier commit.
+	tip, good string
+}
+
+// reset frees the parsed fleets.
+func (p *planner) reset() {
+	p.trusted = bench{path: p.config.Path, options: p.config.Options}
+	p.forks = bench{path: p.config.Path, options: withoutSecrets(p.config.Options)}
+}
+
+func (p *planner) close() {
+	if p.git != nil {
+		_ = p.git.Close() // Nothing that matters was written.
+	}
+}
+
+func (p *planner) fetch(ctx context.Context, at base, pull github.Pull) (err error) {
+	if p.git == nil {
+		if p.git, err = source.OpenGit(p.config.Git); err != nil {
+			return err
+		}
+	}
+	if _, err := p.git.Repository().At(at.tip); err != nil || p.git.Tip() == "" || p.git.IsDamaged() {
+		if _, _, err := p.git.Poll(ctx); err != nil {
+			return err
+		}
+	}
+	return p.git.FetchPull(ctx, pull.Number, pull.Head.Commit)
+}
+
+// plan returns an error only for what may pass, such as an outage.
+func (p *planner) plan(ctx context.Context, identity plan.Identity, at base, pull github.Pull) (report.Review, error) {
+	review := report.Review{Identity: identity, Commit: pull.Head.Commit}
+	compared, conflicts, err := p.merge(ctx, at, pull)
+	for _, lasting := range []error{source.ErrPullTooLarge, source.ErrOverBudget, source.ErrUnrelated, errNoFleet, errLargeFork} {
+		if errors.Is(err, lasting) {
+			review.Failure = lasting.Error()
+			return review, nil
+		}
+	}
+	if err != nil {
+		return review, err
+	}
+	review.Root = compared.Root
+	// A conflict in a file that means nothing to the fleet is not ours to report.
+	if len(conflicts) > 0 && (len(compared.Errors)+len(compared.keys) > 0 || compared.settingsChange()) {
+		review.Conflicts = conflicts
+		return review, nil
+	}
+	if review.Errors = compared.Errors; len(review.Errors) > 0 {
+		return review, nil
+	}
+	if renamed, err := p.config.Identify(compared.Fleet.Settings); err != nil || renamed != identity {
+		review.Failure = Renamed(identity)
+		return review, nil //nolint:nilerr // a fleet that loses its name is renamed too
+	}
+	if compared.baseIsValid {
+		review.SettingsChanges = SettingsChanges(compared.base.Settings, compared.Fleet.Settings)
+	}
+	if review.RulesChange = RulesChange(compared.base.Settings, compared.Fleet.Settings); review.RulesChange {
+		if review.Errors, err = vetRules(ctx, identity, compared, pull.IsFork()); err != nil {
+			review.Failure = err.Error()
+			return review, nil //nolint:nilerr // that is the verdict
+		} else if len(review.Errors) > 0 {
+			return review, nil
+		}
+		// Nor may a fork choose the approvers whom our token looks up.
+		if review.OwnRulesSkipped = pull.IsFork(); pull.IsFork() {
+			compared = compared.underBasePolicy()
+		}
+	}
+	review.Plan, err = p.planChange(ctx, identity, at, pull, compared)
+	return review, err
+}
+
+// vetRules finds errors in a pull request's own rules, and makes sure that a plan can afford
+// them. A fork's are never run.
+func vetRules(ctx context.Context, identity plan.Identity, compared comparison, isFork bool) ([]manifest.Diagnostic, error) {
+	ctx, cancel := context.WithTimeout(ctx, rulesTimeout)
+	defer cancel()
+	compiled, problems, err := compileNew(ctx, policyOf(compared.base.Settings), policyOf(compared.Fleet.Settings))
+	if isFork || len(compiled) == 0 || len(problems) > 0 {
+		return problems, err
+	}
+	changes := sync.PlanOffline(identity, compared.base, compared.underBasePolicy().request()).Changes
+	return nil, try(ctx, compiled, compared.Fleet, changes)
+}
+
+// Renamed is why a pull request that changes the fleet's name has no plan.
+func Renamed(identity plan.Identity) string {
+	return fmt.Sprintf("it changes the name of fleet %s, whose tasks would have no owner", identity.Fleet)
+}
+
+var errNoFleet = errors.New("it leaves no readable fleet at the path that axsync follows")
+
+func (p *planner) merge(ctx context.Context, at base, pull github.Pull) (comparison, []string, error) {
+	if err := p.fetch(ctx, at, pull); err != nil {
+		return comparison{}, nil, err
+	}
+	merged, conflicts, err := p.git.Repository().Merge(at.tip, pull.Head.Commit)
+	if err != nil {
+		return comparison{}, nil, err
+	}
+	// With no good commit, or none that is still in the history, the tip is all there is.
+	good, err := p.git.Repository().At(at.good)
+	if err != nil {
+		if good, err = p.git.Repository().At(at.tip); err != nil {
+			return comparison{}, nil, err
+		}
+	}
+	bench := &p.trusted
+	if pull.IsFork() {
+		if bench = &p.forks; editedBytes(good, merged, p.config.Path) > maxForkBytes {
+			return comparison{}, nil, errLargeFork
+		}
+	}
+	compared, err := bench.compare(good, merged)
+	if err != nil {
+		return comparison{}, nil, errNoFleet
+	}
+	return compared, conflicts, nil
+}
+
+func (p *planner) planChange(ctx context.Context, identity plan.Identity, at base, pull github.Pull, compared comparison) (*plan.Plan, error) {
+	request := compared.request()
+	byTrailer, err := sync.TrailerAllowsPrune(p.git.Repository(), at.tip, pull.Head.Commit)
+	if err != nil {
+		return nil, err
+	}
+	request.AllowPrune, request.Operator = p.config.AllowPrune || byTrailer, p.config.Target.Operator
+	if pull.IsFork() || request.Partial && len(request.Keys) == 0 {
+		planned := sync.PlanOffline(identity, compared.base, request)
+		if !pull.IsFork() {
+			planned.Notes = nil
+		}
+		return planned, nil
+	}
+	request.Rules = []manifest.Settings{compared.base.Settings}
+	// A Reconciler remembers the digests of images, which one pull request must not lend another.
+	return (&sync.Reconciler{Target: p.config.Target, Identity: identity}).Plan(ctx, request)
+}

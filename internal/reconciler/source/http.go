@@ -1,0 +1,114 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+
+	"github.com/axsync/axsync/internal/display"
+)
+
+// Redact returns a Git URL without its password. An HTTP URL loses its user too, which is often a token.
+func Redact(rawURL string) string {
+	scheme, rest, hasScheme := strings.Cut(rawURL, "://")
+	at := strings.LastIndex(rest, "@")
+	if !hasScheme || at < 0 || scheme == "file" {
+		return rawURL
+	}
+	parsed, err := url.Parse(rawURL)
+	switch {
+	case err != nil:
+		return scheme + "://" + rest[at+1:]
+	case parsed.User == nil:
+		return rawURL
+	case parsed.Scheme == "ssh":
+		parsed.User = url.User(parsed.User.Username())
+	default:
+		parsed.User = nil
+	}
+	return parsed.String()
+}
+
+type httpRemote struct {
+	endpoint transport.Endpoint
+	token    func(context.Context) (string, error)
+}
+
+// connect relies on go-git to drop the credentials at a redirect to another origin.
+func (r httpRemote) connect(ctx context.Context) (session, error) {
+	endpoint := r.endpoint
+	endpoint.User, endpoint.Password = "", "" // go-git quotes the endpoint in errors
+	credentials, err := r.credentials(ctx)
+	if err != nil {
+		return nil, err
+	}
+	wrapped := httpSession{}
+	var auth transport.AuthMethod
+	if credentials != nil {
+		if wrapped.withheld = !isPrivate(endpoint); !wrapped.withheld {
+			auth, wrapped.secret = credentials, cmp.Or(credentials.Password, credentials.Username)
+		}
+	}
+	client := githttp.NewClient(&http.Client{Transport: http.DefaultTransport})
+	wrapped.UploadPackSession, err = client.NewUploadPackSession(&endpoint, auth)
+	return wrapped, err
+}
+
+func (r httpRemote) credentials(ctx context.Context) (*githttp.BasicAuth, error) {
+	if r.endpoint.Password != "" || r.endpoint.User != "" && r.token == nil {
+		return &githttp.BasicAuth{Username: r.endpoint.User, Password: r.endpoint.Password}, nil
+	}
+	if r.token == nil {
+		return nil, nil
+	}
+	token, err := r.token(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("getting a token: %w", err)
+	}
+	if token == "" {
+		return httpRemote{endpoint: r.endpoint}.credentials(ctx)
+	}
+	return &githttp.BasicAuth{Username: "x-access-token", Password: token}, nil
+}
+
+// isPrivate reports whether nobody on the network can read what is sent to the endpoint.
+func isPrivate(endpoint transport.Endpoint) bool {
+	host := strings.Trim(endpoint.Host, "[]")
+	return endpoint.Protocol == "https" || host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// httpSession keeps the secret out of errors, which quote the server's answer.
+type httpSession struct {
+	transport.UploadPackSession
+	secret   string
+	withheld bool
+}
+
+func (s httpSession) AdvertisedReferencesContext(ctx context.Context) (*packp.AdvRefs, error) {
+	offer, err := s.UploadPackSession.AdvertisedReferencesContext(ctx)
+	return offer, s.explain(err)
+}
+
+func (s httpSession) UploadPack(ctx context.Context, request *packp.UploadPackRequest) (*packp.UploadPackResponse, error) {
+	response, err := s.UploadPackSession.UploadPack(ctx, request)
+	return response, s.explain(err)
+}
+
+func (s httpSession) explain(err error) error {
+	switch {
+	case s.withheld && errors.Is(err, transport.ErrAuthenticationRequired):
+		return fmt.Errorf("%w (credentials are not sent over plain HTTP; use https)", err)
+	case s.secret == "" && errors.Is(err, transport.ErrAuthenticationRequired):
+		return fmt.Errorf("%w (set AXSYNC_GIT_TOKEN, or GITHUB_TOKEN for GitHub)", err)
+	}
+	return display.HideSecret(err, s.secret)
+}

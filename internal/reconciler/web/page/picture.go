@@ -1,0 +1,189 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/reconciler/web/view"
+)
+
+// The picture's measures, in the units of its viewBox.
+const (
+	rowHeight     = 36
+	nodeHeight    = 28
+	headingHeight = 26
+	charWidth     = 8
+	tasksPerGroup = 3
+)
+
+type column struct{ X, Width int }
+
+var taskColumn, gatewayColumn, hostColumn = column{1, 210}, column{320, 200}, column{660, 339}
+
+// picture draws tasks → Gateways → hosts.
+type picture struct {
+	Height int
+	Nodes  []node
+	Edges  []edge
+	// MoreGroups and MoreHosts count what did not fit.
+	MoreGroups, MoreHosts int
+}
+
+type node struct {
+	column
+	Y                         int
+	Label, Title, Link, Class string
+	// Mark is a word at the node's right end.
+	Mark string
+}
+
+type edge struct{ Path, Class string }
+
+// host is one target, with the rule by which each Gateway's node reaches it.
+type host struct {
+	egress.Rule
+	sources []source
+}
+
+type source struct {
+	gateway node
+	rule    egress.Rule
+}
+
+// draw puts first what a reviewer must not miss: wildcards, then credentials.
+func draw(groups []*view.Group, maxGroups, maxHosts int) picture {
+	groups = slices.DeleteFunc(slices.Clone(groups), func(group *view.Group) bool { return len(group.Policy) == 0 })
+	var wide, narrow []*view.Group
+	for _, group := range groups {
+		if slices.ContainsFunc(group.Policy, isWildcard) {
+			wide = append(wide, group)
+		} else {
+			narrow = append(narrow, group)
+		}
+	}
+	shown := firstOf(append(wide, narrow...), maxGroups)
+	taskRows, targets := 0, map[string]bool{}
+	for _, group := range shown {
+		taskRows += min(len(group.Tasks), tasksPerGroup)
+		for _, rule := range group.Policy {
+			targets[rule.Target()] = true
+		}
+	}
+	hostRows := min(len(targets), maxHosts)
+	p := picture{Height: headingHeight + rowHeight*max(taskRows, hostRows), MoreGroups: len(groups) - len(shown), MoreHosts: len(targets) - hostRows}
+
+	var sources []source
+	row := 0
+	for _, group := range shown {
+		tasks := taskNodes(group)
+		for i := range tasks {
+			tasks[i].Y, row = p.place(row, taskRows), row+1
+		}
+		gateway := gatewayNode(group, (tasks[0].Y+tasks[len(tasks)-1].Y)/2)
+		for _, task := range tasks {
+			p.add(task)
+			p.connect(task, gateway, "")
+		}
+		p.add(gateway)
+		for _, rule := range group.Policy {
+			sources = append(sources, source{gateway, rule})
+		}
+	}
+	p.addHosts(hostsOf(sources, maxHosts))
+	return p
+}
+
+// place spreads a column's rows over the picture's height.
+func (p *picture) place(row, rows int) int {
+	return headingHeight + (p.Height-headingHeight)*(2*row+1)/(2*rows) - nodeHeight/2
+}
+
+func taskNodes(group *view.Group) []node {
+	named := group.Tasks
+	if len(named) > tasksPerGroup {
+		named = named[:tasksPerGroup-1]
+	}
+	var nodes []node
+	for _, task := range named {
+		nodes = append(nodes, node{column: taskColumn, Label: nameOf(task.Key), Link: taskPath(task.Key)})
+	}
+	if more := len(group.Tasks) - len(named); more > 0 {
+		nodes = append(nodes, node{column: taskColumn, Label: "and " + number(more) + " more", Link: groupPath(group), Class: "more"})
+	}
+	return nodes
+}
+
+func gatewayNode(group *view.Group, y int) node {
+	if group.Gateway == "" {
+		return node{column: gatewayColumn, Y: y, Label: "implied by manifests", Link: groupPath(group), Class: "more"}
+	}
+	return node{column: gatewayColumn, Y: y, Label: group.Gateway, Link: groupPath(group), Class: "gateway"}
+}
+
+// classOf is also the word that marks a host, so that colour is not the only sign.
+func classOf(rule egress.Rule) string {
+	switch {
+	case isWildcard(rule):
+		return "wildcard"
+	case len(rule.Headers) > 0:
+		return "credential"
+	}
+	return ""
+}
+
+// hostsOf keeps the marked hosts, and orders all so that few lines cross.
+func hostsOf(sources []source, limit int) []*host {
+	var hosts []*host
+	byTarget := map[string]*host{}
+	for _, from := range sources {
+		h := byTarget[from.rule.Target()]
+		if h == nil {
+			h = &host{}
+			byTarget[from.rule.Target()], hosts = h, append(hosts, h)
+		}
+		if h.sources = append(h.sources, from); len(h.Headers) == 0 {
+			h.Rule = from.rule
+		}
+	}
+	rank := map[string]int{"wildcard": -2, "credential": -1}
+	slices.SortStableFunc(hosts, func(a, b *host) int { return cmp.Compare(rank[classOf(a.Rule)], rank[classOf(b.Rule)]) })
+	hosts = firstOf(hosts, limit)
+	slices.SortStableFunc(hosts, func(a, b *host) int { return cmp.Compare(a.pull(), b.pull()) })
+	return hosts
+}
+
+// pull is the mean height of the Gateways that lead to the host.
+func (h *host) pull() (y int) {
+	for _, from := range h.sources {
+		y += from.gateway.Y
+	}
+	return y / len(h.sources)
+}
+
+func (p *picture) addHosts(hosts []*host) {
+	for row, h := range hosts {
+		class := classOf(h.Rule)
+		to := node{column: hostColumn, Y: p.place(row, len(hosts)), Label: h.Target(), Link: reachPath(h.Target()), Class: class, Mark: class}
+		p.add(to)
+		for _, from := range h.sources {
+			p.connect(from.gateway, to, classOf(from.rule))
+		}
+	}
+}
+
+func (p *picture) add(n node) {
+	const padding = 20
+	n.Title = n.Label
+	// Names and hosts are ASCII. The end of a host says whose it is, so the middle goes.
+	if room := (n.Width-padding)/charWidth - len(n.Mark); len(n.Label) > room {
+		n.Label = n.Label[:room/3] + "…" + n.Label[len(n.Label)-(room-room/3-1):]
+	}
+	p.Nodes = append(p.Nodes, n)
+}
+
+func (p *picture) connect(from, to node, class string) {
+	x1, y1, x2, y2 := from.X+from.Width, from.Y+nodeHeight/2, to.X, to.Y+nodeHeight/2
+	p.Edges = append(p.Edges, edge{fmt.Sprintf("M%d %dC%d %[2]d %[3]d %d %d %[4]d", x1, y1, (x1+x2)/2, y2, x2), class})
+}

@@ -1,0 +1,156 @@
+// Package control serves Substrate's v1 Control API for one machine.
+//
+// Handlers change tables in memory under one mutex, and every reply then waits for the
+// disk, so no client learns of a change that a power cut could undo.
+package control
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/charmbracelet/log"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/axsync/axsync/internal/runtime/apirules"
+	"github.com/axsync/axsync/internal/runtime/driver"
+	"github.com/axsync/axsync/internal/runtime/store"
+	"github.com/axsync/axsync/substrate/ateapi"
+)
+
+// The kinds are part of the stored format.
+const (
+	atespaceKind store.Kind = 's'
+	templateKind store.Kind = 't'
+	actorKind    store.Kind = 'a'
+	policyKind   store.Kind = 'p'
+	tagKind      store.Kind = 'g'
+)
+
+var errStopping = status.Error(codes.Unavailable, "the runtime is stopping")
+
+// Server is the control plane and its one worker.
+type Server struct {
+	ateapi.UnimplementedControlServer
+
+	store  *store.Store
+	driver driver.Driver
+	worker *ateapi.Worker
+	logger *log.Logger
+	// life bounds boots, which go on when their caller gives up.
+	life context.Context
+	end  context.CancelFunc
+	// background counts the holders of actor locks, and the watchers of instances.
+	background sync.WaitGroup
+
+	mu        sync.RWMutex
+	atespaces *store.Table[*ateapi.Atespace]
+	templates *store.Table[*ateapi.ActorTemplate]
+	actors    *store.Table[*ateapi.Actor]
+	policies  *store.Table[*ateapi.EgressPolicy] // by the actor's key
+	tags      *store.Table[*ateapi.Tag]
+	locked    map[string]bool
+	running   map[string]run
+}
+
+type run struct {
+	instance    driver.Instance
+	templateUID string
+}
+
+// Load reads the stored objects. Nothing runs until Start.
+func Load(db *store.Store, logger *log.Logger) (*Server, error) {
+	s := &Server{store: db, logger: logger, locked: map[string]bool{}, running: map[string]run{}}
+	var errs [5]error
+	s.atespaces, errs[0] = store.Load[*ateapi.Atespace](db, atespaceKind)
+	s.templates, errs[1] = store.Load[*ateapi.ActorTemplate](db, templateKind)
+	s.actors, errs[2] = store.Load[*ateapi.Actor](db, actorKind)
+	s.policies, errs[3] = store.Load[*ateapi.EgressPolicy](db, policyKind)
+	s.tags, errs[4] = store.Load[*ateapi.Tag](db, tagKind)
+	return s, errors.Join(errs[:]...)
+}
+
+// Start brings back what ran before, in the background. The context that it returns ends
+// with ctx, or when the disk fails; call Stop then.
+func (s *Server) Start(ctx context.Context, sandboxClass string, d driver.Driver) context.Context {
+	s.life, s.end = context.WithCancel(ctx)
+	s.driver, s.worker = d, newWorker(sandboxClass)
+	s.recoverActors()
+	return s.life
+}
+
+// Stop ends every instance. Their actors stay RUNNING on disk, which is what makes the next
+// Start resume them, after a clean stop and a power cut alike.
+func (s *Server) Stop() {
+	s.mu.Lock()
+	s.end()
+	for key, r := range s.running {
+		s.stopInBackground(key, r.instance)
+	}
+	s.mu.Unlock()
+	s.background.Wait()
+}
+
+func (s *Server) stopInBackground(key string, instance driver.Instance) {
+	s.background.Go(func() {
+		if err := instance.Stop(context.Background()); err != nil {
+			s.logger.Error("could not stop the sandbox", "actor", key, "err", err)
+		}
+	})
+}
+
+// GRPC returns a server of the API and of reflection.
+func (s *Server) GRPC() *grpc.Server {
+	server := grpc.NewServer(
+		grpc.UnaryInterceptor(s.intercept),
+		grpc.WaitForHandlers(true),
+		// A worker keeps its grown stack, and most calls spend their time waiting for the disk.
+		grpc.NumStreamWorkers(256),
+		// Fixed windows save the pings that would estimate a local socket's bandwidth.
+		grpc.StaticStreamWindowSize(4<<20),
+		grpc.StaticConnWindowSize(16<<20),
+		grpc.ReadBufferSize(128<<10),
+		grpc.WriteBufferSize(128<<10),
+	)
+	ateapi.RegisterControlServer(server, s)
+	reflection.Register(server)
+	return server
+}
+
+func (s *Server) intercept(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if s.life.Err() != nil {
+		return nil, errStopping
+	}
+	if err := apirules.Admit(request.(proto.Message)); err != nil {
+		return nil, err
+	}
+	reply, err := handle(ctx, request)
+	if err := s.sync(); err != nil {
+		return nil, err
+	}
+	return reply, err
+}
+
+// sync ends the server when the disk fails, because memory is then ahead of it.
+func (s *Server) sync() error {
+	if err := s.store.Sync(); err != nil {
+		s.end()
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	return nil
+}
+
+// CountActors says how many actors are in each state.
+func (s *Server) CountActors() map[ateapi.ActorState]int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	counts := map[ateapi.ActorState]int{}
+	for _, actor := range s.actors.From("") {
+		counts[actor.Status.State]++
+	}
+	return counts
+}

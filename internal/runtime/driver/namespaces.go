@@ -1,0 +1,135 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/charmbracelet/log"
+
+	"github.com/axsync/axsync/internal/runner/durable"
+	"github.com/axsync/axsync/internal/runtime/gateway"
+	"github.com/axsync/axsync/internal/runtime/sandbox"
+	"github.com/axsync/axsync/substrate/ateapi"
+)
+
+// namespaces keeps, for each actor, actors/<uid>/volumes/<name> until the actor is deleted,
+// and "info" and "scratch" beside it for one run.
+type namespaces struct {
+	host    *sandbox.Host
+	gateway *gateway.Gateway
+	actors  string
+	logger  *log.Logger
+	warn    sync.Once
+	disk    sharedSync
+}
+
+// Namespaces runs actors as confined processes, with their files under dir, which no task sees.
+func Namespaces(dir string, way *gateway.Gateway, logger *log.Logger) (Driver, error) {
+	host, err := sandbox.Open(dir, logger)
+	if err != nil {
+		return nil, err
+	}
+	n := &namespaces{host: host, gateway: way, logger: logger, actors: filepath.Join(dir, "actors")}
+	n.disk.do = func() error { return durable.Flush(n.actors) }
+	return n, nil
+}
+
+func (n *namespaces) Start(ctx context.Context, actor *ateapi.ResourceMetadata, template *ateapi.ActorTemplate) (Instance, error) {
+	spec, err := n.prepare(actor, template)
+	if err != nil {
+		return nil, err
+	}
+	box, err := n.host.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if reason := box.Unenforced(); reason != "" {
+		n.warn.Do(func() { n.logger.Warn("CPU and memory limits are not enforced", "reason", reason) })
+	}
+	if err := awaitProbe(ctx, box, template.Containers[0].WakeupProbe); err != nil {
+		return nil, errors.Join(err, box.Stop(context.WithoutCancel(ctx)))
+	}
+	return box, nil
+}
+
+func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.ActorTemplate) (sandbox.Spec, error) {
+	container, dir := template.Containers[0], filepath.Join(n.actors, actor.Uid)
+	spec := sandbox.Spec{
+		Dir:         filepath.Join(dir, "scratch"),
+		Hostname:    actor.Name,
+		Image:       container.Image,
+		Command:     slices.Concat(container.Command, container.Args),
+		Egress:      n.gateway.Link(actor.Uid, actor.Atespace, actor.Name),
+		CPUMillis:   template.Resources.Limits.CpuMillicores,
+		MemoryBytes: template.Resources.Limits.MemoryBytes,
+	}
+	if len(container.Command) == 0 && len(container.Args) > 0 {
+		return spec, errors.New("the embedded runtime needs a command beside args")
+	}
+	for _, variable := range container.Env {
+		spec.Env = append(spec.Env, variable.Name+"="+variable.Value)
+	}
+	err := errors.Join(sandbox.RemoveAll(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
+	if err != nil {
+		return spec, err
+	}
+	for _, wanted := range container.VolumeMounts {
+		i := slices.IndexFunc(template.Volumes, func(v *ateapi.Volume) bool { return v.Name == wanted.Name })
+		mount, err := n.prepareVolume(dir, actor, template.Volumes[i])
+		if err != nil {
+			return spec, fmt.Errorf("volume %s: %w", wanted.Name, err)
+		}
+		mount.Path = wanted.MountPath
+		spec.Mounts = append(spec.Mounts, mount)
+	}
+	return spec, nil
+}
+
+func (n *namespaces) prepareVolume(dir string, actor *ateapi.ResourceMetadata, volume *ateapi.Volume) (sandbox.Mount, error) {
+	switch {
+	case volume.Image != nil:
+		return sandbox.Mount{Image: volume.Image.Reference, ReadOnly: true}, nil
+	case volume.SystemInfo != nil:
+		dir = filepath.Join(dir, "info", volume.Name)
+		return sandbox.Mount{HostDir: dir, ReadOnly: true}, n.writeSystemInfo(dir, actor, volume.SystemInfo)
+	default:
+		dir = filepath.Join(dir, "volumes", volume.Name)
+		if _, err := os.Lstat(dir); err == nil {
+			return sandbox.Mount{HostDir: dir}, nil
+		}
+		// The mode is Substrate's. The directories above keep other users out.
+		return sandbox.Mount{HostDir: dir}, errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o777))
+	}
+}
+
+func (n *namespaces) SetPolicy(uid string, rules []*ateapi.EgressRule) {
+	n.gateway.SetPolicy(uid, ateapi.PolicyOf(rules))
+}
+
+func (n *namespaces) Flush(string) error { return n.disk.join()() }
+
+func (n *namespaces) Copy(from, to string) error {
+	target := filepath.Join(n.actors, to)
+	if err := os.MkdirAll(target, 0o700); err != nil {
+		return err
+	}
+	volumes := filepath.Join(n.actors, from, "volumes")
+	if _, err := os.Lstat(volumes); errors.Is(err, os.ErrNotExist) {
+		return nil // its template has no durable volume
+	}
+	if err := sandbox.CopyInto(target, volumes); err != nil {
+		return err
+	}
+	return n.Flush(to)
+}
+
+func (n *namespaces) Remove(uid string) error {
+	return errors.Join(sandbox.RemoveAll(filepath.Join(n.actors, uid)), n.gateway.Forget(uid))
+}
+
+func (n *namespaces) Close() error { return n.host.Close() }

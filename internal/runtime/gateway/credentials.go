@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/secrets"
+)
+
+const provider = "ate-secret://k8s.io/"
+
+type credentials struct {
+	header     http.Header
+	namespaces []string
+}
+
+// credentialsFor replaces only the headers that the request carries.
+func (l *Link) credentialsFor(r *http.Request, rule egress.Rule) (credentials, *refusal) {
+	added := credentials{header: http.Header{}}
+	for _, header := range rule.Headers {
+		if len(r.Header.Values(header.Name)) == 0 {
+			continue
+		}
+		if strings.EqualFold(r.Method, http.MethodTrace) || strings.EqualFold(r.Method, "TRACK") {
+			return added, unsupported("TRACE would send the credential back")
+		}
+		ref, refused := secretOf(header)
+		if refused != nil {
+			return added, refused
+		}
+		value, refused := l.readSecret(ref)
+		if refused != nil {
+			return added, refused
+		}
+		added.header.Set(header.Name, header.Prefix+value)
+		added.namespaces = append(added.namespaces, ref.Namespace)
+	}
+	return added, nil
+}
+
+func secretOf(header egress.Header) (secrets.Ref, *refusal) {
+	if header.JWT != nil {
+		return secrets.Ref{}, &refusal{reason: NoProvider, detail: "the embedded runtime issues no actorJwt"}
+	}
+	if !strings.HasPrefix(header.CredentialURI, provider) {
+		return secrets.Ref{}, &refusal{reason: NoProvider, detail: "the embedded runtime serves only " + provider}
+	}
+	path, isDefault := strings.CutPrefix(header.CredentialURI, egress.KubernetesSecrets)
+	if parts := strings.Split(path, "/"); isDefault && len(parts) == 3 {
+		if ref := (secrets.Ref{Namespace: parts[0], Name: parts[1], Key: parts[2]}); ref.Check() == nil {
+			return ref, nil
+		}
+	}
+	return secrets.Ref{}, &refusal{reason: SecretMissing, detail: "the URI is not " + egress.KubernetesSecrets + "NAMESPACE/NAME/KEY"}
+}
+
+func (l *Link) lacksGrant(namespace string) bool {
+	return !l.gateway.routes.Load().granted(l.atespace, namespace)
+}
+
+func (l *Link) readSecret(ref secrets.Ref) (string, *refusal) {
+	if l.lacksGrant(ref.Namespace) {
+		return "", &refusal{SecretNotGranted, ref.String(), fmt.Sprintf("give the runtime --grant-secrets %s=%s", l.atespace, ref.Namespace)}
+	}
+	value, err := l.gateway.Secrets.Get(ref)
+	if err == nil {
+		return value, nil
+	}
+	reason := SecretUnusable
+	if errors.Is(err, secrets.ErrMissing) {
+		reason = SecretMissing
+	}
+	return "", &refusal{reason, ref.String(), fmt.Sprintf("axsync local secret set -a %s %s %s", ref.Namespace, ref.Name, ref.Key)}
+}

@@ -1,0 +1,199 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/charmbracelet/log"
+
+	"github.com/axsync/axsync/internal/runtime/sandbox/image"
+)
+
+const (
+	defaultHome = "/root"
+	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+)
+
+// Host starts sandboxes. It is safe for concurrent use.
+type Host struct {
+	logger *log.Logger
+	runner runner
+	images *image.Store
+	hidden []string
+	// cgroup is empty for the reason in unenforced.
+	cgroup     string
+	unenforced string
+	live       sync.WaitGroup
+
+	mutex      sync.Mutex
+	supervisor *supervisorProcess // nil once closed
+}
+
+// Open prepares to run sandboxes, or fails as Check does. It keeps its files in "runner" and
+// "images" below dir, which only one Host may use at a time. No task sees dir, the user's
+// home, or the directories in hidden, even if they lie below a system directory.
+func Open(dir string, logger *log.Logger, hidden ...string) (*Host, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	h := &Host{logger: logger, hidden: []string{dir}}
+	for _, path := range append([]string{os.Getenv("HOME")}, hidden...) {
+		if absolute, err := filepath.Abs(path); err == nil && path != "" {
+			h.hidden = append(h.hidden, absolute)
+		}
+	}
+	if h.runner, err = installRunner(filepath.Join(dir, "runner")); err != nil {
+		return nil, fmt.Errorf("installing the task runner: %w", err)
+	}
+	if h.cgroup, err = claimCgroup(); err != nil {
+		h.unenforced = err.Error()
+	}
+	if h.images, err = image.Open(filepath.Join(dir, "images"), logger, giveToTasks); err != nil {
+		return nil, err
+	}
+	if h.supervisor, err = startSupervisor(h.runner.dir); err != nil {
+		h.images.Close()
+		return nil, err
+	}
+	return h, nil
+}
+
+// Close kills the sandboxes that still run, and returns when nothing of them is left.
+func (h *Host) Close() error {
+	h.mutex.Lock()
+	supervisor := h.supervisor
+	h.supervisor = nil
+	h.mutex.Unlock()
+	if supervisor != nil {
+		supervisor.stop()
+	}
+	h.images.Close()
+	h.live.Wait()
+	return nil
+}
+
+// enlist counts a new sandbox in and returns its supervisor, replacing one that was killed.
+func (h *Host) enlist() (*supervisorProcess, error) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.supervisor == nil {
+		return nil, errors.New("the runtime is shutting down")
+	}
+	select {
+	case <-h.supervisor.exited:
+		h.supervisor.stop()
+		replacement, err := startSupervisor(h.runner.dir)
+		if err != nil {
+			return nil, err
+		}
+		h.supervisor = replacement
+	default:
+	}
+	h.live.Add(1)
+	return h.supervisor, nil
+}
+
+// draw resolves a Spec, pulling the images that it names.
+func (h *Host) draw(ctx context.Context, spec Spec) (blueprint, error) {
+	if spec.Dir == "" {
+		return blueprint{}, errors.New("the sandbox has no scratch directory")
+	}
+	dir, err := filepath.Abs(spec.Dir)
+	if err != nil {
+		return blueprint{}, err
+	}
+	var base image.Image
+	if spec.Image != HostImage {
+		if base, err = h.images.Get(ctx, spec.Image); err != nil {
+			return blueprint{}, err
+		}
+	}
+	plan := blueprint{
+		Hostname: spec.Hostname, Scratch: filepath.Join(dir, "rootfs"), ImageRoot: base.Root,
+		Hidden: append(slices.Clone(h.hidden), dir), Command: spec.Command,
+		Env:        lastOfEach(slices.Concat([]string{"PATH=" + defaultPath, "HOME=" + defaultHome}, base.Env, spec.Env)),
+		WorkingDir: filepath.Join("/", base.WorkingDir), Egress: spec.Egress != nil,
+	}
+	if len(plan.Command) == 0 {
+		plan.Command = base.Command
+	}
+	if len(plan.Command) == 0 {
+		return blueprint{}, errors.New("no command is given, and the image has none")
+	}
+	for _, mount := range spec.Mounts {
+		resolved, err := h.resolve(ctx, mount)
+		if err != nil {
+			return blueprint{}, fmt.Errorf("the volume at %s: %w", mount.Path, err)
+		}
+		plan.Mounts = append(plan.Mounts, resolved)
+		if mount.Image == RunnerImage {
+			plan.Command = h.runner.command(mount.Path, plan.Command)
+		}
+	}
+	return plan, nil
+}
+
+// resolve turns any Mount into one of an absolute HostDir.
+func (h *Host) resolve(ctx context.Context, mount Mount) (_ Mount, err error) {
+	switch {
+	case !filepath.IsAbs(mount.Path) || filepath.Clean(mount.Path) == "/":
+		return mount, errors.New("the path must be absolute and not the root")
+	case (mount.HostDir == "") == (mount.Image == ""):
+		return mount, errors.New("it needs either a directory or an image")
+	case mount.Image == RunnerImage:
+		return Mount{Path: mount.Path, HostDir: h.runner.dir, ReadOnly: true}, nil
+	case mount.Image != "":
+		volume, err := h.images.Get(ctx, mount.Image)
+		return Mount{Path: mount.Path, HostDir: volume.Root, ReadOnly: true}, err
+	}
+	if mount.HostDir, err = filepath.Abs(mount.HostDir); err != nil {
+		return mount, err
+	}
+	return mount, giveToTasks(mount.HostDir)
+}
+
+// lastOfEach keeps the last entry for each variable.
+func lastOfEach(env []string) []string {
+	var kept []string
+	positions := map[string]int{}
+	for _, entry := range env {
+		name, _, _ := strings.Cut(entry, "=")
+		if position, seen := positions[name]; seen {
+			kept[position] = entry
+			continue
+		}
+		positions[name] = len(kept)
+		kept = append(kept, entry)
+	}
+	return kept
+}
+
+// giveToTasks makes a tree the property of the user that tasks run as.
+func giveToTasks(dir string) error {
+	if !startedByRoot() {
+		return nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return walk(root, ".", func(dir *os.Root, name string, info fs.FileInfo) error {
+		if owner := info.Sys().(*syscall.Stat_t); owner.Uid == nobody && owner.Gid == nobody {
+			return nil
+		}
+		return dir.Lchown(name, nobody, nobody)
+	})
+}

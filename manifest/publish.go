@@ -1,0 +1,80 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+)
+
+// draft returns a copy to edit. F may be nil.
+func (f *Fleet) draft() *Fleet {
+	if f == nil {
+		f = &Fleet{}
+	}
+	return &Fleet{f.Settings, f.Tasks.draft(), f.Workspaces.draft(), f.Gateways.draft(), f.Models.draft()}
+}
+
+// publish makes the fleet of a valid revision from the last one, and returns what changed.
+func (g *graph) publish(last *Fleet, settings Settings) (fleet *Fleet, changed []Key) {
+	fleet = last.draft()
+	fleet.Settings = settings
+	for _, n := range g.pending {
+		doc := n.document()
+		if doc == nil {
+			doc = &document{}
+		}
+		var differs bool
+		switch {
+		case n.key.Name == "": // A group is no object.
+		case n.key.Kind == KindTask:
+			differs = fleet.Tasks.put(n.key, n.task, sameTask)
+		case n.key.Kind == KindWorkspace:
+			differs = fleet.Workspaces.put(n.key, doc.workspace, func(a, b *Workspace) bool { return a.Digest == b.Digest && a.filedLike(b.Object) })
+		case n.key.Kind == KindGateway:
+			differs = fleet.Gateways.put(n.key, doc.gateway, sameGateway)
+		case n.key.Kind == KindModel:
+			differs = fleet.Models.put(n.key, doc.model, func(a, b *Model) bool { return a.Digest == b.Digest && a.filedLike(b.Object) })
+		}
+		if differs {
+			changed = append(changed, n.key)
+		}
+		n.pending = false
+		g.forget(n)
+	}
+	g.pending = nil
+	slices.SortFunc(changed, Key.Compare)
+	return fleet, changed
+}
+
+// salvage puts over the last readable fleet the Gateways and Tasks that an invalid revision
+// leaves in no doubt. Reach is taken away by them, so a misreading must not get in.
+func (g *graph) salvage(last *Fleet, settingsAreValid bool) *Fleet {
+	fleet := last.draft()
+	for _, n := range g.pending {
+		doc := n.document()
+		switch {
+		case doc == nil || doc.broken || len(n.problems) > 0:
+		case doc.gateway != nil:
+			fleet.Gateways.put(n.key, doc.gateway, sameGateway)
+		case n.task != nil && settingsAreValid && !lostItsModel(fleet.Tasks.Get(n.key), n.task):
+			fleet.Tasks.put(n.key, n.task, sameTask)
+		}
+	}
+	return fleet
+}
+
+// lostItsModel may mean only that the atespace's one Model is in a file that does not parse.
+func lostItsModel(before, after *Task) bool {
+	return after.Launch.Model == nil && before != nil && before.Launch.Model != nil
+}
+
+func (o Object) filedLike(other Object) bool {
+	return o.File == other.File && maps.Equal(o.Labels, other.Labels) && o.Matrix == other.Matrix && len(o.KeyLiterals) == len(other.KeyLiterals)
+}
+
+func sameGateway(a, b *Gateway) bool { return a.Digest == b.Digest && a.filedLike(b.Object) }
+
+func sameTask(a, b *Task) bool {
+	return a.LaunchHash == b.LaunchHash && a.OwnHash == b.OwnHash && a.Gateway == b.Gateway && a.Suspend == b.Suspend &&
+		a.IdleSuspend == b.IdleSuspend && a.Checkpoint == b.Checkpoint && a.ForkOf == b.ForkOf && a.DependsOnHash == b.DependsOnHash &&
+		a.Launch.Sensitive == b.Launch.Sensitive && a.filedLike(b.Object) && a.Egress.Equal(b.Egress)
+}

@@ -1,7 +1,10 @@
 package diff
 
 import (
+	"encoding/json"
+	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -78,6 +81,66 @@ func (f *fields) hiddenEntries(prefix string, before, after map[string]string) {
 			f.list = append(f.list, Field{Path: prefix + name, Edit: editOf(had, has)})
 		}
 	}
+}
+
+// leaf is a field of a struct, or of a struct in it, under its JSON name.
+type leaf struct {
+	path  string
+	index []int
+}
+
+func leavesOf(of reflect.Type, prefix string, index []int) []leaf {
+	var leaves []leaf
+	for field := range of.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		at := slices.Concat(index, field.Index)
+		if field.Type.Kind() == reflect.Struct {
+			leaves = append(leaves, leavesOf(field.Type, prefix+name+".", at)...)
+		} else {
+			leaves = append(leaves, leaf{prefix + name, at})
+		}
+	}
+	return leaves
+}
+
+// byType shows as much of a value as its type makes safe: numbers and truth values always,
+// text unless a secret went into the spec, of a map the keys, and of all else only the name.
+func (f *fields) byType(path string, before, after reflect.Value) {
+	if before.IsZero() && after.IsZero() {
+		return
+	}
+	switch kind := before.Kind(); {
+	case kind == reflect.Bool || before.CanInt():
+		f.shown(path, fmt.Sprint(before), fmt.Sprint(after))
+	case kind == reflect.String:
+		f.freeText(path, before.String(), after.String())
+	case before.Type() == reflect.TypeFor[[]string]():
+		f.freeText(path, words(before.Interface().([]string)), words(after.Interface().([]string)))
+	case kind == reflect.Map:
+		f.hiddenEntries(path+".", entriesOf(before), entriesOf(after))
+	default:
+		f.hidden(path, encoded(before), encoded(after))
+	}
+}
+
+func entriesOf(value reflect.Value) map[string]string {
+	if entries, isText := value.Interface().(map[string]string); isText {
+		return entries
+	}
+	entries := map[string]string{}
+	for key, entry := range value.Seq2() {
+		entries[key.String()] = encoded(entry)
+	}
+	return entries
+}
+
+// encoded is equal for equal values, and empty for a zero one.
+func encoded(value reflect.Value) string {
+	if value.IsZero() {
+		return ""
+	}
+	text, _ := json.Marshal(value.Interface()) // The spec was hashed as JSON.
+	return string(text)
 }
 
 func namesOf[V any](before, after map[string]V) []string {

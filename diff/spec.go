@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -21,28 +22,33 @@ func FieldsOf(spec launch.Spec) []Field {
 // specFields lists how two launch specs differ.
 func specFields(before, after launch.Spec) []Field {
 	f := fields{sensitive: before.Sensitive || after.Sensitive}
-	f.shown("image", before.Image, after.Image)
-	f.freeText("command", words(before.Command), words(after.Command))
-	f.hiddenEntries("env.", before.Env, after.Env)
-	if before.Limits != after.Limits {
-		f.shown("limits.cpu", CPUText(before.Limits), CPUText(after.Limits))
-		f.shown("limits.memory", MemoryText(before.Limits), MemoryText(after.Limits))
+	old, next := reflect.ValueOf(&before).Elem(), reflect.ValueOf(&after).Elem()
+	for _, leaf := range specLeaves {
+		switch leaf.path {
+		case "atespace", "name", "sensitive": // The first two name the task, and the last is not hashed.
+		case "image":
+			f.shown("image", before.Image, after.Image)
+		case "limits.cpuMillis":
+			f.shown("limits.cpu", CPUText(before.Limits), CPUText(after.Limits))
+		case "limits.memoryBytes":
+			f.shown("limits.memory", MemoryText(before.Limits), MemoryText(after.Limits))
+		case "sessionId":
+			f.hidden("sessionId", before.SessionID, after.SessionID)
+		case "ownRunner":
+			f.shown("runner from the image", strconv.FormatBool(before.OwnRunner), strconv.FormatBool(after.OwnRunner))
+		case "workspaces":
+			f.bindings(before.Workspaces, after.Workspaces)
+		case "model":
+			f.model(before.Model, after.Model)
+		default:
+			f.byType(leaf.path, old.FieldByIndex(leaf.index), next.FieldByIndex(leaf.index))
+		}
 	}
-	f.freeText("goal", before.Goal, after.Goal)
-	f.hidden("config", string(before.Config), string(after.Config))
-	f.hidden("sessionId", before.SessionID, after.SessionID)
-	f.shown("debug", strconv.FormatBool(before.Debug), strconv.FormatBool(after.Debug))
-	if before.TimeLimit != after.TimeLimit {
-		f.shown("timeLimit", before.TimeLimit.String(), after.TimeLimit.String())
-	}
-	f.freeText("agent.command", words(before.Agent.Command), words(after.Agent.Command))
-	f.shown("agent.maxTurns", strconv.Itoa(before.Agent.MaxTurns), strconv.Itoa(after.Agent.MaxTurns))
-	f.shown("agent.maxTokens", strconv.FormatInt(before.Agent.MaxTokens, 10), strconv.FormatInt(after.Agent.MaxTokens, 10))
-	f.shown("runner from the image", strconv.FormatBool(before.OwnRunner), strconv.FormatBool(after.OwnRunner))
-	f.bindings(before.Workspaces, after.Workspaces)
-	f.model(before.Model, after.Model)
 	return f.list
 }
+
+// specLeaves has every field of a launch spec, so a new one is in plans with no edit here.
+var specLeaves = leavesOf(reflect.TypeFor[launch.Spec](), "", nil)
 
 // CPUText gives "500m", as a manifest has it.
 func CPUText(limits launch.Limits) string {

@@ -22,8 +22,8 @@ type config struct {
 	settings  Settings
 	scope     *scope
 	selection selection
-	// selectors starts with the defaults.
-	selectors       []taskSelector
+	// taskEntries starts with the defaults.
+	taskEntries     []taskEntry
 	hasDependencies bool
 	// unusable says that it is unknown which files make up the fleet.
 	unusable bool
@@ -80,7 +80,7 @@ func parseConfig(content []byte, readErr error, options Options) *config {
 	}
 	maps.Copy(c.scope.variables, options.Vars)
 	if !c.unusable {
-		c.readSelectors(f.get("defaults"), f.get("tasks"))
+		c.readTaskEntries(f.get("defaults"), f.get("tasks"))
 		f.get("registries").each(c.readRegistry)
 		f.get("providers").each(c.readProvider)
 	}

@@ -78,7 +78,6 @@ func (v value) position() Position { return Position{v.d.file, v.anchor.Line, v.
 
 // fail reports that the field is wrong. A scalar gets one error, as further ones follow from it.
 func (v value) fail(problem, fix string) {
-	v.probed().noteFailure(problem)
 	v.d.faults++
 	if v.node != nil {
 		if v.d.reported[v.node] {
@@ -111,11 +110,19 @@ func (v value) required() value {
 }
 
 // expect reports whether the field is set and of the given kind.
-func (v value) expect(kind yaml.Kind, noun string) bool {
+func (v value) expect(kind yaml.Kind) bool {
 	if v.isSet() && v.node.Kind != kind {
-		v.fail("must be "+noun, "")
+		v.wants(kind, "")
 	}
 	return v.is(kind)
+}
+
+var kindNouns = map[yaml.Kind]string{yaml.MappingNode: "a mapping", yaml.SequenceNode: "a list", yaml.ScalarNode: "text, not a list or a mapping"}
+
+// wants refuses the field for being of another kind, in the file and so in the schema.
+func (v value) wants(kind yaml.Kind, fix string) {
+	v.probed().noteRefusal()
+	v.fail("must be "+kindNouns[kind], fix)
 }
 
 // entry is one key of a mapping with its value.
@@ -123,7 +130,7 @@ type entry struct{ key, value *yaml.Node }
 
 // entries lists a mapping with merge keys applied: its own keys win, then earlier merges.
 func (v value) entries() []entry {
-	if !v.expect(yaml.MappingNode, "a mapping") {
+	if !v.expect(yaml.MappingNode) {
 		return nil
 	}
 	content := v.node.Content
@@ -164,6 +171,20 @@ func (v value) each(visit func(key, item value)) {
 	}
 }
 
+// eachBeside is each for a mapping with one fixed field, which it returns.
+func (v value) eachBeside(name string, visit func(key, item value)) value {
+	v.probed().noteFieldAmongKeys(name)
+	field := v.child(nil, v.path(), name)
+	v.each(func(key, item value) {
+		if key.node.Value == name {
+			field = item
+		} else {
+			visit(key, item)
+		}
+	})
+	return field
+}
+
 func (v value) oneOrMany() []value {
 	if v.is(yaml.SequenceNode) {
 		return v.list()
@@ -172,7 +193,7 @@ func (v value) oneOrMany() []value {
 }
 
 func (v value) list() []value {
-	if !v.expect(yaml.SequenceNode, "a list") {
+	if !v.expect(yaml.SequenceNode) {
 		return nil
 	}
 	path := v.path()
@@ -185,7 +206,7 @@ func (v value) list() []value {
 
 // literal is a scalar as it was typed, and "" for an unset field.
 func (v value) literal() string {
-	if !v.expect(yaml.ScalarNode, "text, not a list or a mapping") {
+	if !v.expect(yaml.ScalarNode) {
 		return ""
 	}
 	switch v.node.Tag {

@@ -3,7 +3,6 @@ package manifest
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/launch"
@@ -83,10 +82,7 @@ type Task struct {
 	// Egress is the whole policy, with the Model's credential in place.
 	Egress  egress.Policy
 	Suspend bool
-	// IdleSuspend and Checkpoint are zero when off.
-	IdleSuspend, Checkpoint time.Duration
-	// ForkOf is the Substrate tag that a new task starts from.
-	ForkOf string
+	TaskSettings
 	// DependsOn is sorted by key. Tasks that wait for the same ones share the slice.
 	DependsOn []Dependency
 	// DependsOnHash is equal for equal DependsOn, and empty for none.

@@ -85,7 +85,7 @@ func (g *gatewayReader) readAllowlist(hosts value) {
 	g.guessesProtocols = true
 	for _, item := range hosts.list() {
 		if item.is(yaml.ScalarNode) {
-			item.fail("must be a mapping", "write {host: example.com, port: 443}")
+			item.wants(yaml.MappingNode, "write {host: example.com, port: 443}")
 			continue
 		}
 		f := item.fields("host", "port")

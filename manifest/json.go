@@ -15,7 +15,7 @@ import (
 
 // jsonObject reads a free-form mapping as compact JSON with sorted keys, or nil if it is empty.
 func (v value) jsonObject() json.RawMessage {
-	if !v.expect(yaml.MappingNode, "a mapping") {
+	if !v.expect(yaml.MappingNode) {
 		return nil
 	}
 	if text := v.appendJSON(nil); string(text) != "{}" {

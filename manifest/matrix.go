@@ -46,12 +46,9 @@ func (v value) matrix() *matrix {
 		return nil
 	}
 	m := &matrix{size: 1}
-	var count value
 	faults, envNames := v.d.faults, map[string]bool{strings.ToUpper(indexVariable): true}
-	v.each(func(key, item value) {
+	count := v.eachBeside("count", func(key, item value) {
 		switch name := key.node.Value; {
-		case name == "count":
-			count = item
 		case !isVariableName(name):
 			key.fail("is not a valid variable name", variableRule)
 		case envNames[strings.ToUpper(name)]:
@@ -90,7 +87,10 @@ func (m *matrix) standIn() {
 }
 
 func (v value) axisValues() []string {
-	if !v.is(yaml.SequenceNode) || len(v.node.Content) == 0 {
+	if v.isSet() && !v.expect(yaml.SequenceNode) {
+		return nil
+	}
+	if !v.isSet() || len(v.node.Content) == 0 {
 		v.fail("must be a list of one value or more", "")
 		return nil
 	}

@@ -41,15 +41,21 @@ type reference struct {
 	hidden bool
 }
 
+func (r reference) or(fallback reference) reference {
+	if r.name == "" {
+		return fallback
+	}
+	return r
+}
+
 func (v value) reference() reference { return reference{name: v.label(), at: v.position()} }
 
 // namedReference reads an optional {name: …} block.
 func (v value) namedReference() reference {
-	if !v.isSet() {
-		return reference{}
-	}
 	if v.is(yaml.ScalarNode) {
-		v.fail("must be a mapping", "write {name: "+cmp.Or(v.label(), "NAME")+"}")
+		v.wants(yaml.MappingNode, "write {name: "+cmp.Or(v.label(), "NAME")+"}")
+	}
+	if !v.expect(yaml.MappingNode) {
 		return reference{}
 	}
 	return v.fields("name").get("name").required().reference()

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"slices"
-	"strings"
 )
 
 // probeAnchor marks the node whose reading a probe notes.
@@ -30,10 +29,15 @@ func (v value) probed() *probe {
 	return v.d.probe
 }
 
-func (p *probe) noteFailure(problem string) {
-	isProblem := func(prefix string) bool { return strings.HasPrefix(problem, prefix) }
-	if p != nil && slices.ContainsFunc([]string{"must be a mapping", "must be a list", "must be text"}, isProblem) {
+func (p *probe) noteRefusal() {
+	if p != nil {
 		p.refused = true
+	}
+}
+
+func (p *probe) noteFieldAmongKeys(name string) {
+	if p != nil {
+		p.fields = []string{name}
 	}
 }
 

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 )
 
@@ -75,6 +76,6 @@ func sameGateway(a, b *Gateway) bool { return a.Digest == b.Digest && a.filedLik
 
 func sameTask(a, b *Task) bool {
 	return a.LaunchHash == b.LaunchHash && a.OwnHash == b.OwnHash && a.Gateway == b.Gateway && a.Suspend == b.Suspend &&
-		a.IdleSuspend == b.IdleSuspend && a.Checkpoint == b.Checkpoint && a.ForkOf == b.ForkOf && a.DependsOnHash == b.DependsOnHash &&
+		reflect.DeepEqual(&a.TaskSettings, &b.TaskSettings) && a.DependsOnHash == b.DependsOnHash &&
 		a.Launch.Sensitive == b.Launch.Sensitive && a.filedLike(b.Object) && a.Egress.Equal(b.Egress)
 }

@@ -74,13 +74,13 @@ func (r *resolver) follow(n *node, kind Kind, ref reference, p *parts) document 
 	return *doc
 }
 
-func (r *resolver) parts(n *node, doc *document, settings taskSettings) parts {
+func (r *resolver) parts(n *node, doc *document, chosen *choices) parts {
 	p := parts{sensitive: doc.sensitive, incomplete: doc.broken}
 	for _, b := range doc.task.bindings {
 		p.workspaces = append(p.workspaces, r.follow(n, KindWorkspace, b.workspace, &p).workspace)
 	}
-	p.gateway = r.follow(n, KindGateway, doc.task.gateway.or(settings.gateway), &p).gateway
-	model := doc.task.model.or(settings.model)
+	p.gateway = r.follow(n, KindGateway, doc.task.gateway.or(chosen.gatewayName), &p).gateway
+	model := doc.task.model.or(chosen.modelName)
 	p.modelNeeded = model.name != "" || doc.task.launch.Goal != "" && len(doc.task.launch.Command) == 0
 	if model.name == "" {
 		group := Key{Kind: KindModel, Atespace: n.key.Atespace}
@@ -97,13 +97,15 @@ func (r *resolver) parts(n *node, doc *document, settings taskSettings) parts {
 
 // task returns nil if it cannot be built, in which case there is an error somewhere.
 func (r *resolver) task(n *node, doc *document) *Task {
-	spec, settings := doc.task, r.config.settingsFor(doc.Object)
-	p := r.parts(n, doc, settings)
-	waitsFor := orZero(r.graph.dependencies.assign(n, settings.dependsOn))
+	spec := doc.task
+	chosen := &choices{Task: Task{Object: doc.Object, Launch: spec.launch, OwnHash: spec.ownHash, Suspend: spec.suspend}}
+	r.config.choose(chosen)
+	p := r.parts(n, doc, chosen)
+	waitsFor := orZero(r.graph.dependencies.assign(n, chosen.dependsOn))
 	if p.incomplete {
 		return nil
 	}
-	task := &Task{Object: doc.Object, Launch: spec.launch, OwnHash: spec.ownHash, Suspend: spec.suspend}
+	task := &chosen.Task
 	// As in AX, a profile is taken whole.
 	profile := spec.profile
 	for i, b := range spec.bindings {
@@ -112,9 +114,9 @@ func (r *resolver) task(n *node, doc *document) *Task {
 		}
 		task.Launch.Workspaces = append(task.Launch.Workspaces, launch.Binding{Path: b.path, Goal: b.goal, Workspace: p.workspaces[i].Setup})
 	}
-	task.Launch.Image, task.Launch.Limits = cmp.Or(profile.image, settings.image), profile.limitsOrDefault()
+	task.Launch.Image, task.Launch.Limits = cmp.Or(profile.image, task.Launch.Image), profile.limitsOrDefault()
 	task.Launch.Sensitive, task.DependsOn, task.DependsOnHash = p.sensitive, waitsFor.list, waitsFor.hash
-	settings.applyTo(task)
+	chosen.settleAgent()
 	if p.model != nil {
 		task.Launch.Model = p.model.Launch
 	}
@@ -127,7 +129,7 @@ func (r *resolver) task(n *node, doc *document) *Task {
 			n.key, (size+1023)>>10, launch.MaxSpecBytes>>10), "move large files to a Git repository or the image"))
 	}
 	if task.Launch.OwnRunner {
-		r.checkOwnRunner(n, task, settings.runner.at)
+		r.checkOwnRunner(n, task, chosen.runnerAt)
 	}
 	reach := r.reach(n.key.Atespace, p)
 	if task.Egress = reach.policy; reach.problem != "" {

@@ -9,8 +9,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A schema is found by asking the decoder itself: at each place it is given a mapping, a list
-// and a scalar, and a probe notes what it does with them. So no field is listed a second time.
+// A field is declared once, by the call that reads it: fields, list, boolean, oneOf and the like.
+// The schema is a record of those calls. At each place the decoder is given a mapping, a list and
+// a scalar, and each call tells a probe what it takes.
 
 const (
 	schemaDraft = "http://json-schema.org/draft-07/schema#"
@@ -114,8 +115,8 @@ func (e explorer) mapping(place []string) *jsonschema.Schema {
 	p := e.try(place, yaml.MappingNode)
 	if !p.hasFields {
 		schema.AdditionalProperties = e.schemaAt(place, anyKey)
-		if place[len(place)-1] == "matrix" {
-			schema.Properties["count"] = e.schemaAt(place, "count")
+		for _, field := range p.fields {
+			schema.Properties[field] = e.schemaAt(place, field)
 		}
 		return schema
 	}

@@ -34,3 +34,10 @@ func (x index[K, V]) remove(key K, item V) {
 }
 
 func (x index[K, V]) at(key K) iter.Seq[V] { return maps.Keys(x[key]) }
+
+func orZero[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}

@@ -82,19 +82,17 @@ func (v value) rollout() Rollout {
 	return r
 }
 
-// duration returns nil for a field that is unset or wrong.
-func (v value) duration() *time.Duration {
+func (v value) duration() time.Duration { return v.durationOr(0) }
+
+// durationOr returns the fallback for a field that is unset or wrong.
+func (v value) durationOr(fallback time.Duration) time.Duration {
 	if !v.isSet() {
-		return nil
+		return fallback
 	}
 	duration, err := time.ParseDuration(v.word())
 	if err != nil || duration < 0 {
 		v.fail("must be a duration of zero or more", "write it in h, m or s, such as 168h for a week")
-		return nil
+		return fallback
 	}
-	return &duration
-}
-
-func (v value) durationOr(fallback time.Duration) time.Duration {
-	return *cmp.Or(v.duration(), &fallback)
+	return duration
 }

@@ -90,7 +90,7 @@ func (t *taskSpec) hash() string {
 
 func (v value) command() []string {
 	if v.is(yaml.ScalarNode) {
-		v.fail("must be a list: the program, then its arguments", `for a shell line write [sh, -c, "…"]`)
+		v.wants(yaml.SequenceNode, `give the program, then its arguments; for a shell line write [sh, -c, "…"]`)
 	}
 	command := v.arguments(asArgument)
 	if len(command) > 0 && command[0] == "" {

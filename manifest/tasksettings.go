@@ -1,16 +1,122 @@
 package manifest
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/axsync/axsync/launch"
 )
+
+// TaskSettings holds the settings that no process sees, so a change restarts nothing.
+// Those that a process sees are fields of launch.Spec. Both are compared whole.
+type TaskSettings struct {
+	// IdleSuspend and Checkpoint are zero when off.
+	IdleSuspend, Checkpoint time.Duration
+	// ForkOf is the Substrate tag that a new task starts from.
+	ForkOf string
+}
+
+// taskSettings declares each setting: its name, how it is read, and where its value goes.
+// Ranking and the schema follow from that. Names with a dot form a block, whose fields are
+// ranked one by one. Tasks share what is read, so a row must copy a map before it edits one.
+var taskSettings = []taskSetting{
+	setting("image", value.image, func(c *choices, image string) { c.Launch.Image = image }),
+	setting("gateway", value.reference, func(c *choices, name reference) { c.gatewayName = name }),
+	setting("model", value.reference, func(c *choices, name reference) { c.modelName = name }),
+	setting("idleSuspend", value.duration, func(c *choices, after time.Duration) { c.IdleSuspend = after }),
+	setting("checkpoint", value.duration, func(c *choices, every time.Duration) { c.Checkpoint = every }),
+	setting("timeLimit", value.duration, func(c *choices, limit time.Duration) { c.Launch.TimeLimit = limit }),
+	setting("agent.command", value.agentCommand, func(c *choices, command agentCommand) {
+		c.Launch.Agent.Command, c.agentHasSecret = command.arguments, command.hasSecret
+	}),
+	setting("agent.maxTurns", value.count, func(c *choices, turns int) { c.Launch.Agent.MaxTurns = turns }),
+	setting("agent.maxTokens", value.count, func(c *choices, tokens int) { c.Launch.Agent.MaxTokens = int64(tokens) }),
+	setting("runner", value.runner, func(c *choices, runner reference) {
+		c.Launch.OwnRunner, c.runnerAt = runner.name == imageRunner, runner.at
+	}),
+	setting("dependsOn", value.dependsOn, func(c *choices, list *dependsOn) { c.dependsOn = list }),
+	setting("forkOf", value.label, func(c *choices, tag string) { c.ForkOf = tag }),
+	setting("matrix", value.matrix, func(c *choices, m *matrix) { c.matrix = m }),
+}
+
+// choices is a task while its settings are applied, with those that the resolver must follow.
+type choices struct {
+	Task
+	gatewayName, modelName reference
+	runnerAt               Position
+	agentHasSecret         bool
+	dependsOn              *dependsOn
+	matrix                 *matrix
+}
+
+type taskSetting struct {
+	// block is empty for a setting at the top of an entry.
+	block, name string
+	read        func(value) assignment
+}
+
+// assignment gives a task one value that was read.
+type assignment func(*choices)
+
+// assignments are the settings that one entry gives.
+type assignments []assignment
+
+func (list assignments) applyTo(c *choices) {
+	for _, assign := range list {
+		assign(c)
+	}
+}
+
+func setting[T any](path string, read func(value) T, assign func(*choices, T)) taskSetting {
+	s := taskSetting{name: path, read: func(v value) assignment {
+		given := read(v)
+		return func(c *choices) { assign(c, given) }
+	}}
+	if block, name, isNested := strings.Cut(path, "."); isNested {
+		s.block, s.name = block, name
+	}
+	return s
+}
+
+// settingNames lists the fields of a block, or for "" those of an entry.
+func settingNames(block string) []string {
+	var names []string
+	for _, s := range taskSettings {
+		if s.block == block {
+			names = append(names, s.name)
+		} else if block == "" && !slices.Contains(names, s.block) {
+			names = append(names, s.block)
+		}
+	}
+	return names
+}
+
+func readTaskSettings(entry fields) assignments {
+	var list assignments
+	blocks := map[string]fields{"": entry}
+	for _, s := range taskSettings {
+		if s.block != "" && !entry.get(s.block).isSet() {
+			continue
+		}
+		if _, isOpen := blocks[s.block]; !isOpen {
+			blocks[s.block] = entry.get(s.block).fields(settingNames(s.block)...)
+		}
+		field := blocks[s.block].get(s.name)
+		if !field.isSet() {
+			continue
+		}
+		// Empty text is read for its errors, and leaves an earlier value standing.
+		assign := s.read(field)
+		if !field.is(yaml.ScalarNode) || field.node.Value != "" {
+			list = append(list, assign)
+		}
+	}
+	return list
+}
 
 // The values of the runner setting.
 const (
@@ -18,170 +124,29 @@ const (
 	imageRunner = "image"
 )
 
-// taskSettings is what axsync.yaml supplies where a task's manifests say nothing.
-// A nil pointer is unset, so that a zero can outrank a default.
-type taskSettings struct {
-	image, forkOf                      string
-	gateway, model, runner             reference
-	idleSuspend, checkpoint, timeLimit *time.Duration
-	agentCommand                       *agentCommand
-	maxTurns, maxTokens                int
-	dependsOn                          *dependsOn
-	matrix                             *matrix
+func (v value) runner() reference {
+	return reference{name: v.oneOf(ourRunner, imageRunner), at: v.position()}
 }
+
+func (v value) count() int { return v.integer(1, math.MaxInt32) }
 
 type agentCommand struct {
 	arguments []string
-	sensitive bool
+	hasSecret bool
 }
 
-var taskSettingFields = []string{
-	"image", "gateway", "model", "idleSuspend", "checkpoint", "timeLimit", "agent", "runner", "dependsOn", "forkOf", "matrix",
-}
-
-func readTaskSettings(f fields) taskSettings {
-	agent := f.get("agent").fields("command", "maxTurns", "maxTokens")
-	return taskSettings{
-		image:        f.get("image").image(),
-		forkOf:       f.get("forkOf").label(),
-		gateway:      f.get("gateway").reference(),
-		model:        f.get("model").reference(),
-		runner:       reference{name: f.get("runner").oneOf(ourRunner, imageRunner), at: f.get("runner").position()},
-		idleSuspend:  f.get("idleSuspend").duration(),
-		checkpoint:   f.get("checkpoint").duration(),
-		timeLimit:    f.get("timeLimit").duration(),
-		agentCommand: agent.get("command").agentCommand(),
-		maxTurns:     agent.get("maxTurns").integer(1, math.MaxInt32),
-		maxTokens:    agent.get("maxTokens").integer(1, math.MaxInt32),
-		dependsOn:    f.get("dependsOn").dependsOn(),
-		matrix:       f.get("matrix").matrix(),
-	}
-}
-
-func (v value) agentCommand() *agentCommand {
-	if !v.isSet() {
-		return nil
-	}
+func (v value) agentCommand() agentCommand {
 	v.d.sensitive = false
 	arguments := v.command()
-	return &agentCommand{arguments, v.d.sensitive}
+	return agentCommand{arguments, v.d.sensitive}
 }
 
-// over fills what s leaves unset from base.
-func (s taskSettings) over(base taskSettings) taskSettings {
-	return taskSettings{
-		image:        cmp.Or(s.image, base.image),
-		forkOf:       cmp.Or(s.forkOf, base.forkOf),
-		gateway:      s.gateway.or(base.gateway),
-		model:        s.model.or(base.model),
-		runner:       s.runner.or(base.runner),
-		idleSuspend:  cmp.Or(s.idleSuspend, base.idleSuspend),
-		checkpoint:   cmp.Or(s.checkpoint, base.checkpoint),
-		timeLimit:    cmp.Or(s.timeLimit, base.timeLimit),
-		agentCommand: cmp.Or(s.agentCommand, base.agentCommand),
-		maxTurns:     cmp.Or(s.maxTurns, base.maxTurns),
-		maxTokens:    cmp.Or(s.maxTokens, base.maxTokens),
-		dependsOn:    cmp.Or(s.dependsOn, base.dependsOn),
-		matrix:       cmp.Or(s.matrix, base.matrix),
+// settleAgent keeps the agent only for a task with a goal, so that its edits restart no other.
+func (c *choices) settleAgent() {
+	spec := &c.Launch
+	if spec.Goal == "" && !slices.ContainsFunc(spec.Workspaces, func(b launch.Binding) bool { return b.Goal != "" }) {
+		spec.Agent = launch.Agent{}
+	} else if c.agentHasSecret {
+		spec.Sensitive = true
 	}
-}
-
-func (r reference) or(fallback reference) reference {
-	if r.name == "" {
-		return fallback
-	}
-	return r
-}
-
-// applyTo sets the fields that only axsync.yaml can give. The task has its bindings.
-func (s taskSettings) applyTo(task *Task) {
-	task.IdleSuspend, task.Checkpoint, task.ForkOf = orZero(s.idleSuspend), orZero(s.checkpoint), s.forkOf
-	spec := &task.Launch
-	spec.TimeLimit, spec.OwnRunner = orZero(s.timeLimit), s.runner.name == imageRunner
-	if spec.Goal != "" || slices.ContainsFunc(spec.Workspaces, func(b launch.Binding) bool { return b.Goal != "" }) {
-		command := orZero(s.agentCommand)
-		spec.Agent = launch.Agent{Command: command.arguments, MaxTurns: s.maxTurns, MaxTokens: int64(s.maxTokens)}
-		spec.Sensitive = spec.Sensitive || command.sensitive
-	}
-}
-
-func orZero[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
-}
-
-// Selector chooses objects. Name and Atespace are globs.
-type Selector struct {
-	// Kind is empty for any kind.
-	Kind     Kind              `json:"kind,omitempty"`
-	Name     string            `json:"name"`
-	Atespace string            `json:"atespace"`
-	Labels   map[string]string `json:"labels,omitempty"`
-}
-
-// Matches reports whether the object is chosen. A matrix's name stands for each of its members.
-func (s Selector) Matches(object Object) bool {
-	for key, want := range s.Labels {
-		if got, ok := object.Labels[key]; !ok || got != want {
-			return false
-		}
-	}
-	return (s.Kind == "" || s.Kind == object.Kind) && object.answersTo(s.Name) && doublestar.MatchUnvalidated(s.Atespace, object.Atespace)
-}
-
-func (o Object) answersTo(pattern string) bool {
-	return doublestar.MatchUnvalidated(pattern, o.Name) || o.Matrix != "" && doublestar.MatchUnvalidated(pattern, o.Matrix)
-}
-
-func selectorIn(match fields) Selector {
-	s := Selector{Name: match.get("name").namePattern(), Atespace: match.get("atespace").namePattern()}
-	if labels := match.get("labels").labels(); len(labels) > 0 {
-		s.Labels = labels
-	}
-	return s
-}
-
-func (v value) namePattern() string {
-	if !v.isSet() {
-		return "*"
-	}
-	pattern := v.word()
-	if v.is(yaml.ScalarNode) && !isNamePattern(pattern) {
-		v.fail("is not a valid pattern", "")
-	}
-	return pattern
-}
-
-func isNamePattern(pattern string) bool { return pattern != "" && doublestar.ValidatePattern(pattern) }
-
-// taskSelector is defaults, or one entry of tasks.
-type taskSelector struct {
-	Selector
-	settings taskSettings
-}
-
-func (c *config) readSelectors(defaults, tasks value) {
-	c.selectors = []taskSelector{{Selector{Name: "*", Atespace: "*"}, readTaskSettings(defaults.fields(taskSettingFields...))}}
-	for _, item := range tasks.list() {
-		f := item.fields(append([]string{"match"}, taskSettingFields...)...)
-		c.selectors = append(c.selectors,
-			taskSelector{selectorIn(f.get("match").required().fields("name", "atespace", "labels")), readTaskSettings(f)})
-	}
-	for _, selector := range c.selectors {
-		if selector.settings.matrix != nil {
-			c.scope.matrices = append(c.scope.matrices, matrixSelector{selector.Selector, selector.settings.matrix})
-		}
-		c.hasDependencies = c.hasDependencies || selector.settings.dependsOn != nil
-	}
-}
-
-func (c *config) settingsFor(task Object) (settings taskSettings) {
-	for i := range c.selectors {
-		if selector := &c.selectors[i]; selector.Matches(task) {
-			settings = selector.settings.over(settings)
-		}
-	}
-	return settings
 }

@@ -31,6 +31,8 @@ const (
 	Exited Stage = "Exited"
 	// StartFailed means that set-up failed or that the command could not start.
 	StartFailed Stage = "StartFailed"
+	// Paused comes from the embedded runtime, for a task that it has not brought back yet.
+	Paused Stage = "Paused"
 )
 
 // Status is the runner's report. It comes from inside the sandbox, so it is untrusted text.

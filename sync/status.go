@@ -147,6 +147,8 @@ func (s Sighting) phase(recorded state.Task, outcome *state.Outcome) (Phase, lau
 		return Pending, because("WaitingForDependencies", "it starts once the tasks that it depends on are Ready or have Succeeded")
 	case actor.IsBroken():
 		return Failed, because("SandboxCrashed", actor.CrashMessage)
+	case s.Runner != nil && s.Runner.Stage == launch.Paused:
+		return Pending, because("RuntimePaused", s.Runner.Message)
 	case actor.State == substrate.Running:
 		return Running, s.readiness()
 	case actor.State == substrate.Resuming:

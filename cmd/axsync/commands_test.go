@@ -21,7 +21,7 @@ type scriptCommand = func(ts *testscript.TestScript, negated bool, args []string
 
 func scriptCommands() map[string]scriptCommand {
 	return map[string]scriptCommand{
-		"exits": exits, "eventually": eventually, "replace": replace, "commit": commit, "capture": capture,
+		"exits": exits, "eventually": eventually, "replace": replace, "commit": commit, "capture": capture, "kill-runtime": killRuntime,
 		"need-namespaces": needNamespaces, "start-redis": startRedis, "start-github": startGitHub, "status-becomes": statusBecomes,
 	}
 }

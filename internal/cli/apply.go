@@ -86,6 +86,9 @@ func (a *app) apply(ctx context.Context, path string, options applyOptions) erro
 	if err := run.check(ctx); err != nil {
 		return err
 	}
+	if err := run.planner.connection.wakeTasks(ctx); err != nil {
+		return err
+	}
 	// No lease is held while a person reads, so the plan is made again afterwards.
 	if saved == nil && !options.yes {
 		err = run.ask(ctx)

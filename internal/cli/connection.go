@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -57,7 +56,7 @@ func (r *redisFlags) through(dial rotating.Dialer) state.Redis {
 // connection is an open target.
 type connection struct {
 	sync.Target
-	// home is the embedded runtime's, with --local; started is too, if this command started it.
+	// home is the embedded runtime's, if that is the target; started is too, if this command started it.
 	home, started local.Home
 	// cluster and dial are nil without --context.
 	cluster *kube.Cluster
@@ -99,8 +98,8 @@ func (a *app) openRuntime(ctx context.Context, c *connection) (err error) {
 	if socket, isSocket := substrate.SocketPath(t.substrate); isSocket {
 		c.EgressLag = 0
 		c.DefaultImage, c.RunnerImage = local.HostImage, cmp.Or(c.RunnerImage, local.RunnerImage)
-		if beside := local.Home(filepath.Dir(socket)); beside.ControlSocket() == socket {
-			t.router = cmp.Or(t.router, "unix://"+beside.RouterSocket())
+		if c.home = local.HomeAround(socket); c.home != "" {
+			t.router = cmp.Or(t.router, "unix://"+c.home.RouterSocket())
 		}
 	}
 	config, err := c.substrateConfig(ctx, t)
@@ -184,6 +183,26 @@ func (c *connection) checkWritable() error {
 	return nil
 }
 
+// wakeTasks has a paused embedded runtime bring back the tasks that ran when it stopped, but
+// for those that are held by now. It does not wait for their boots.
+func (c *connection) wakeTasks(ctx context.Context) error {
+	if c.home == "" {
+		return nil
+	}
+	return local.Unpause(ctx, c.home)
+}
+
+// startsTasks is the annotation of a command for which connected calls wakeTasks.
+const startsTasks = "axsync-starts-tasks"
+
+func startingTasks(command *cobra.Command) *cobra.Command {
+	if command.Annotations == nil {
+		command.Annotations = map[string]string{}
+	}
+	command.Annotations[startsTasks] = "true"
+	return command
+}
+
 // connected runs a command that needs the target and no manifests.
 func (a *app) connected(run func(ctx context.Context, target sync.Target, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
@@ -192,6 +211,12 @@ func (a *app) connected(run func(ctx context.Context, target sync.Target, args [
 			return err
 		}
 		defer connection.close()
+		wake, _ := command.Flags().GetBool("wake") // false where there is no such flag
+		if wake || command.Annotations[startsTasks] != "" {
+			if err := connection.wakeTasks(command.Context()); err != nil {
+				return err
+			}
+		}
 		return run(command.Context(), connection.Target, args)
 	}
 }

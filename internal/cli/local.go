@@ -28,7 +28,7 @@ func (r *runtimeFlags) register(flags *pflag.FlagSet) {
 }
 
 func (r *runtimeFlags) serveArgs() []string {
-	return append([]string{"local", "serve", "--sandbox=" + r.Sandbox}, r.Settings.Flags()...)
+	return append([]string{"local", "serve", "--paused", "--sandbox=" + r.Sandbox}, r.Settings.Flags()...)
 }
 
 // ensureRuntime returns the home twice if it had to start the runtime.
@@ -53,9 +53,6 @@ func (a *app) ensureRuntime(ctx context.Context) (home, started local.Home, err 
 	now, _ := local.Inspect(ctx, home)
 	if !a.ownsRuntime {
 		a.say("Started the embedded runtime in %s; `axsync local down` stops it.", home)
-		if back := now.Actors["RUNNING"] + now.Actors["RESUMING"]; back > 0 {
-			a.say("It brings back the tasks that ran when it stopped: %d.", back)
-		}
 	}
 	if !now.Settings.Equal(gateway.Settings{}.With(runtime.Settings)) {
 		a.say("The embedded runtime has %s, as last time.", now.Settings)
@@ -86,6 +83,7 @@ func (a *app) localCommand() *cobra.Command {
 		}),
 	}
 	runtime.register(serve.Flags())
+	serve.Flags().BoolVar(&runtime.Paused, "paused", false, "bring no task back until a command asks for that, as apply does")
 	command := &cobra.Command{
 		Use:     "local",
 		Short:   "Manage the embedded runtime",
@@ -103,7 +101,7 @@ func (a *app) localCommand() *cobra.Command {
 	}, &cobra.Command{
 		Use:     "down",
 		Short:   "Suspend every task and stop the embedded runtime",
-		Long:    "Suspend every task and stop the embedded runtime. The next start brings\nthe tasks back with their files.",
+		Long:    "Suspend every task and stop the embedded runtime. The next apply or run\nbrings the tasks back with their files. It refuses while a loop uses the runtime.",
 		Example: "  axsync local down",
 		Args:    cobra.NoArgs,
 		RunE:    atHome(func(ctx context.Context, home local.Home, _ []string) error { return local.Down(ctx, home) }),
@@ -120,7 +118,11 @@ func (a *app) localStatus(ctx context.Context, home local.Home, _ []string) erro
 	if status.Running {
 		facts := []string{fmt.Sprintf("Running in %s: pid %d", home, status.PID), "sandbox " + status.Sandbox}
 		for _, state := range slices.Sorted(maps.Keys(status.Actors)) {
-			facts = append(facts, fmt.Sprintf("%d %s", status.Actors[state], strings.ToLower(state)))
+			word := strings.ToLower(state)
+			if status.Paused && word == "running" {
+				word = "paused until the next apply or run"
+			}
+			facts = append(facts, fmt.Sprintf("%d %s", status.Actors[state], word))
 		}
 		if len(status.Settings.Flags()) > 0 {
 			facts = append(facts, "with "+status.Settings.String())

@@ -134,8 +134,8 @@ func newRoot(a *app) *cobra.Command {
 	}{
 		{"Check, offline:", []*cobra.Command{a.validateCommand(), a.renderCommand(), a.whyCommand()}},
 		{"Change:", []*cobra.Command{a.inCI(a.planCommand()), a.inCI(a.applyCommand()), a.inCI(a.driftCommand()), a.withLogFormat(a.runCommand())}},
-		{"Hold and allow:", []*cobra.Command{a.quarantineCommand(), a.releaseCommand(), a.approveCommand(), a.freezeCommand(), a.unfreezeCommand()}},
-		{"Act on a task:", []*cobra.Command{a.suspendCommand(), a.resumeCommand(), a.rerunCommand(), a.forkCommand()}},
+		{"Hold and allow:", []*cobra.Command{a.quarantineCommand(), startingTasks(a.releaseCommand()), a.approveCommand(), a.freezeCommand(), a.unfreezeCommand()}},
+		{"Act on a task:", []*cobra.Command{a.suspendCommand(), startingTasks(a.resumeCommand()), startingTasks(a.rerunCommand()), startingTasks(a.forkCommand())}},
 		{"Look:", []*cobra.Command{a.getCommand(), a.describeCommand(), a.watchCommand(), a.historyCommand()}},
 		{"Reach into a task:", []*cobra.Command{a.logsCommand(), a.execCommand(), a.tunnelCommand()}},
 		{"Set up:", []*cobra.Command{a.doctorCommand(), a.importCommand(), a.initCommand(), a.schemaCommand()}},

@@ -11,12 +11,9 @@ import (
 	stdsync "sync"
 	"time"
 
-	"github.com/charmbracelet/log"
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/internal/reconciler/source"
-	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"
@@ -101,9 +98,14 @@ func (a *app) run(ctx context.Context, name string, options runOptions) (err err
 		return err
 	}
 	defer connection.close()
-	if err := connection.checkWritable(); err != nil {
+	if err := errors.Join(connection.checkWritable(), connection.wakeTasks(ctx)); err != nil {
 		return err
 	}
+	leave, err := connection.follow(loop.Holder)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	if loop.Target = connection.Target; loop.Target.Router == nil {
 		logger.Warn("with no --router, tasks that finish are not noticed and keep their workers")
 	}
@@ -117,25 +119,8 @@ func (a *app) run(ctx context.Context, name string, options runOptions) (err err
 	stopReporting()
 	keeper.Wait()
 
-	if connection.started == "" {
-		logger.Info("stopped; the tasks go on")
-		return nil
-	}
-	logger.Info("suspending the tasks; the next start brings them back with their files")
-	return local.Down(context.WithoutCancel(ctx), connection.started)
-}
-
-// keepRuntime starts the embedded runtime again when it has died, or when another loop that
-// had started it has stopped it. This loop then owns it.
-func (a *app) keepRuntime(ctx context.Context, c *connection, logger *log.Logger) {
-	for parallel.Pause(ctx, time.Second) == nil {
-		if _, started, err := a.ensureRuntime(ctx); started != "" {
-			c.started = started
-			logger.Warn("the embedded runtime was gone, and was started again")
-		} else if err != nil && ctx.Err() == nil {
-			logger.Error("cannot start the embedded runtime", "error", err)
-		}
-	}
+	leave()
+	return connection.stopOwnRuntime(context.WithoutCancel(ctx), logger)
 }
 
 func (a *app) watchDirectory(loop *sync.Loop, name string, options runOptions) error {

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,9 @@ func (op *operation) suspend(flush bool) (*ateapi.Actor, error) {
 		if err != nil {
 			return op.crash(op.actor, fmt.Errorf("suspending: %w", err))
 		}
-		op.put(withSnapshot(op.actor, op.run.templateUID))
+		// A dormant actor has no run.
+		template, _ := op.templates.Get(keyOf(op.actor.ActorTemplate))
+		op.put(withSnapshot(op.actor, cmp.Or(op.run.templateUID, template.GetMetadata().GetUid())))
 		return nil
 	})
 }

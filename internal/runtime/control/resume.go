@@ -29,10 +29,10 @@ func (s *Server) beginResume(key string) (*operation, *ateapi.ActorTemplate, *at
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	actor, err := s.findUnlocked(key, unguarded)
-	if err != nil || stateIn(actor, running) {
+	if err != nil || stateIn(actor, running) && !s.isDormant(actor) {
 		return nil, nil, actor, err
 	}
-	if !stateIn(actor, suspended, resuming) {
+	if !stateIn(actor, suspended, resuming, running) {
 		return nil, nil, nil, wrongState(actor, "resumed")
 	}
 	template, err := s.place(actor)
@@ -98,6 +98,9 @@ func (s *Server) watch(key string, instance driver.Instance) {
 // Wake resumes an actor for the router. Its errors are those of ResumeActor, or the context's.
 func (s *Server) Wake(ctx context.Context, ref *ateapi.ObjectRef) (driver.Instance, error) {
 	key := keyOf(ref)
+	if s.IsPaused() {
+		return s.withoutWaking(key)
+	}
 	op, template, _, err := s.beginResume(key)
 	if op != nil {
 		booted := make(chan error, 1)
@@ -120,4 +123,19 @@ func (s *Server) Wake(ctx context.Context, ref *ateapi.ObjectRef) (driver.Instan
 		return r.instance, nil
 	}
 	return nil, status.Error(codes.Aborted, "the actor stopped again")
+}
+
+// withoutWaking answers the router while the server is paused.
+func (s *Server) withoutWaking(key string) (driver.Instance, error) {
+	s.mu.RLock()
+	actor, err := find(s.actors, key)
+	instance := s.running[key].instance
+	s.mu.RUnlock()
+	switch {
+	case err != nil || instance != nil:
+		return instance, err
+	case stateIn(actor, running):
+		return driver.Dormant(nil), nil
+	}
+	return nil, status.Error(codes.FailedPrecondition, driver.ErrPaused.Error())
 }

@@ -55,6 +55,8 @@ type Server struct {
 	tags      *store.Table[*ateapi.Tag]
 	locked    map[string]bool
 	running   map[string]run
+	// paused keeps actors from starting, unless ResumeActor names one.
+	paused bool
 }
 
 type run struct {
@@ -74,7 +76,7 @@ func Load(db *store.Store, logger *log.Logger) (*Server, error) {
 	return s, errors.Join(errs[:]...)
 }
 
-// Start brings back what ran before, in the background. The context that it returns ends
+// Start makes the server ready for calls, and paused. The context that it returns ends
 // with ctx, or when the disk fails; call Stop then.
 func (s *Server) Start(ctx context.Context, sandboxClass string, d driver.Driver) context.Context {
 	s.life, s.end = context.WithCancel(ctx)
@@ -84,7 +86,7 @@ func (s *Server) Start(ctx context.Context, sandboxClass string, d driver.Driver
 }
 
 // Stop ends every instance. Their actors stay RUNNING on disk, which is what makes the next
-// Start resume them, after a clean stop and a power cut alike.
+// Unpause resume them, after a clean stop and a power cut alike.
 func (s *Server) Stop() {
 	s.mu.Lock()
 	s.end()

@@ -36,3 +36,11 @@ type Instance interface {
 	// Unenforced says why the CPU and memory limits do not hold, and is empty when they do.
 	Unenforced() string
 }
+
+// inert is part of an Instance that has no process.
+type inert struct{}
+
+func (inert) Stop(context.Context) error { return nil }
+func (inert) Done() <-chan struct{}      { return nil }
+func (inert) Unenforced() string         { return "" }
+func (inert) Err() error                 { return nil }

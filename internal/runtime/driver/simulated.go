@@ -31,16 +31,14 @@ func (simulated) Remove(string) error    { return nil }
 func (simulated) Copy(_, _ string) error { return nil }
 func (simulated) Close() error           { return nil }
 
-type simulation struct{ startedAt time.Time }
+type simulation struct {
+	inert
+	startedAt time.Time
+}
 
 func (*simulation) Dial(context.Context, int) (net.Conn, error) {
 	return nil, errors.New(simulatedNotice)
 }
-
-func (*simulation) Stop(context.Context) error { return nil }
-func (*simulation) Done() <-chan struct{}      { return nil }
-func (*simulation) Unenforced() string         { return "" }
-func (*simulation) Err() error                 { return nil }
 
 func (s *simulation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {

@@ -29,6 +29,7 @@ const (
 	settingsPath = "/v1/settings"
 	denialsPath  = "/v1/save-denials"
 	downPath     = "/v1/down"
+	unpausePath  = "/v1/unpause"
 
 	pollInterval = 5 * time.Millisecond
 )
@@ -39,13 +40,15 @@ type Status struct {
 	PID      int              `json:"pid,omitempty"`
 	Sandbox  string           `json:"sandbox,omitempty"`
 	Settings gateway.Settings `json:"settings,omitzero"`
+	// Paused says that the actors that count as running have not been brought back yet.
+	Paused bool `json:"paused,omitempty"`
 	// Actors counts by state, such as "RUNNING" or "SUSPENDED".
 	Actors map[string]int `json:"actors,omitempty"`
 }
 
 func newAdmin(server *control.Server, way *keptGateway, kind string, down func()) *http.Server {
 	reply := func(w http.ResponseWriter, actors map[string]int) {
-		_ = json.NewEncoder(w).Encode(Status{Running: true, PID: os.Getpid(), Sandbox: kind, Settings: way.current(), Actors: actors})
+		_ = json.NewEncoder(w).Encode(Status{Running: true, PID: os.Getpid(), Sandbox: kind, Settings: way.current(), Paused: server.IsPaused(), Actors: actors})
 		_ = http.NewResponseController(w).Flush()
 	}
 	mux := http.NewServeMux()
@@ -71,6 +74,10 @@ func newAdmin(server *control.Server, way *keptGateway, kind string, down func()
 	})
 	mux.HandleFunc(denialsPath, func(w http.ResponseWriter, _ *http.Request) {
 		way.SaveDenials()
+		reply(w, nil)
+	})
+	mux.HandleFunc(unpausePath, func(w http.ResponseWriter, _ *http.Request) {
+		server.Unpause()
 		reply(w, nil)
 	})
 	mux.HandleFunc(downPath, func(w http.ResponseWriter, _ *http.Request) {
@@ -145,8 +152,21 @@ func poll(ctx context.Context, timeout time.Duration, check func() (done bool, e
 // Inspect describes the home's runtime. It starts nothing.
 func Inspect(ctx context.Context, home Home) (Status, error) { return home.ask(ctx, statusPath) }
 
+// Unpause lets a paused runtime bring its tasks back, and does not wait for their boots.
+func Unpause(ctx context.Context, home Home) error {
+	status, err := home.ask(ctx, helloPath)
+	if err != nil || !status.Paused {
+		return err
+	}
+	_, err = home.ask(ctx, unpausePath)
+	return err
+}
+
 // Down stops the home's runtime, if one runs, and returns once it and its tasks are gone.
 func Down(ctx context.Context, home Home) error {
+	if err := home.checkUnfollowed(); err != nil {
+		return err
+	}
 	status, err := home.ask(ctx, downPath)
 	if err != nil || !status.Running {
 		return err

@@ -47,6 +47,15 @@ func DefaultHome() (Home, error) {
 // ControlSocket serves the Control API over gRPC.
 func (h Home) ControlSocket() string { return h.path("substrate.sock") }
 
+// HomeAround returns the home whose Control API is at socket, or "".
+func HomeAround(socket string) Home {
+	home := Home(filepath.Dir(socket))
+	if home.ControlSocket() != socket {
+		return ""
+	}
+	return home
+}
+
 // RouterSocket serves the router over HTTP/1.1 and cleartext HTTP/2.
 func (h Home) RouterSocket() string { return h.path("router.sock") }
 

@@ -33,6 +33,8 @@ type Options struct {
 	Sandbox string
 	// Each list in Settings that has values replaces the one that the home remembers.
 	Settings gateway.Settings
+	// Paused brings no task back before Unpause.
+	Paused bool
 }
 
 func (o Options) check() error {
@@ -67,12 +69,13 @@ func Serve(ctx context.Context, home Home, options Options, logger *log.Logger) 
 		return err
 	}
 	defer way.Close()
-	kind, sandboxes, err := home.openDriver(db, way.Gateway, options, len(server.CountActors()) > 0, logger)
+	var sandboxes driver.Driver
+	options.Sandbox, sandboxes, err = home.openDriver(db, way.Gateway, options, len(server.CountActors()) > 0, logger)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, sandboxes.Close()) }()
-	return home.serve(ctx, server, way, kind, sandboxes, logger)
+	return home.serve(ctx, server, way, options, sandboxes, logger)
 }
 
 // claim waits briefly, since a command that only looks holds the lock for a moment.
@@ -109,11 +112,14 @@ func (h Home) openDriver(db *store.Store, way *gateway.Gateway, options Options,
 	return kind, sandboxes, nil
 }
 
-func (h Home) serve(ctx context.Context, server *control.Server, way *keptGateway, kind string, sandboxes driver.Driver, logger *log.Logger) error {
+func (h Home) serve(ctx context.Context, server *control.Server, way *keptGateway, options Options, sandboxes driver.Driver, logger *log.Logger) error {
 	ctx, down := context.WithCancel(ctx)
 	defer down()
-	ctx = server.Start(ctx, kind, sandboxes)
-	api, routes, admin := server.GRPC(), router.New(server.Wake), newAdmin(server, way, kind, down)
+	ctx = server.Start(ctx, options.Sandbox, sandboxes)
+	if !options.Paused {
+		server.Unpause()
+	}
+	api, routes, admin := server.GRPC(), router.New(server.Wake), newAdmin(server, way, options.Sandbox, down)
 	defer routes.Close()
 	defer api.Stop()
 	defer server.Stop()
@@ -133,7 +139,7 @@ func (h Home) serve(ctx context.Context, server *control.Server, way *keptGatewa
 		defer os.Remove(endpoint.path)
 		go func() { failed <- endpoint.serve(listener) }()
 	}
-	logger.Info("the embedded runtime is serving", "home", h, "sandbox", kind)
+	logger.Info("the embedded runtime is serving", "home", h, "sandbox", options.Sandbox)
 	for trim := time.Tick(logCheckInterval); ; {
 		select {
 		case <-trim:

@@ -1,0 +1,39 @@
+package driver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+
+	"github.com/axsync/axsync/launch"
+)
+
+// ErrPaused is the answer to a request that would start a task in a paused runtime.
+var ErrPaused = errors.New("the embedded runtime has started no task yet; `axsync apply`, `run`, `resume` or --wake brings them back")
+
+// Dormant stands in for an actor that a paused runtime has not brought back. It answers with
+// the end of the run, if that is given, and starts nothing.
+func Dormant(ended *launch.Status) Instance {
+	if ended == nil {
+		return &dormant{status: launch.Status{Stage: launch.Paused, Message: ErrPaused.Error()}}
+	}
+	return &dormant{status: *ended}
+}
+
+type dormant struct {
+	inert
+	status launch.Status
+}
+
+func (*dormant) Dial(context.Context, int) (net.Conn, error) { return nil, ErrPaused }
+
+func (d *dormant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != launch.StatusPath {
+		http.Error(w, ErrPaused.Error(), http.StatusConflict)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(d.status)
+}

@@ -43,7 +43,7 @@ func (a *app) runCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.git.URL, "repo", "", "the Git repository to pull: an HTTPS or SSH `URL`, or a path")
-	flags.StringVar(&options.git.Branch, "branch", "", "the `branch` to follow (default: the repository's own)")
+	flags.StringVar(&options.git.Branch, "branch", "", "the `branch` or tag to follow (default: the repository's own)")
 	flags.StringVar(&options.git.SSHKeyFile, "ssh-key", "", "a `file` with the key for an SSH repository (default: the agent)")
 	flags.StringVar(&options.git.KnownHostsFile, "known-hosts", "", "a known_hosts `file` for an SSH repository")
 	flags.StringVar(&options.git.CacheDir, "cache-dir", "", "the `directory` that keeps the pulled repository")

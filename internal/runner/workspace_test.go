@@ -39,6 +39,13 @@ func TestNestedClonesRunInParallel(t *testing.T) {
 	wantLine(t, t.TempDir(), "a", shell("cat f lib/inner/f", workspace), "oi")
 }
 
+func TestAServerThatDemandsMultiAckIsCloned(t *testing.T) {
+	repo := checkout(serveHTTP(t, testbed.DemandMultiAck(repoWith(t, "cloned"))), ".")
+	for _, repo.Depth = range []int{0, 1} {
+		wantLine(t, t.TempDir(), "a", shell("cat f", &launch.Workspace{Git: []launch.Repo{repo}}), "cloned")
+	}
+}
+
 func TestAKilledCloneIsMadeAgain(t *testing.T) {
 	git, root, fetching := repoWith(t, "whole"), t.TempDir(), make(chan struct{})
 	var stalled atomic.Bool

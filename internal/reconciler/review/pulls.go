@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -67,7 +68,7 @@ func (p *pulls) round(ctx context.Context) error {
 	if p.current().Fleet == "" {
 		return nil
 	}
-	listed, err := p.config.Client.OpenPulls(ctx, p.config.Git.Branch)
+	listed, err := p.config.Client.OpenPulls(ctx, strings.TrimPrefix(p.config.Git.Branch, "refs/heads/"))
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -17,7 +16,6 @@ type Dir struct {
 	hints   chan struct{}
 	watcher *watcher
 	last    Revision
-	open    io.Closer // holds last.FS
 }
 
 var _ Source = (*Dir)(nil)
@@ -56,10 +54,8 @@ func (d *Dir) Poll(ctx context.Context) (Revision, bool, error) {
 	if !revision.Whole && len(revision.Changed) == 0 && revision.Commit == d.last.Commit {
 		return d.last.unchanged(), false, open.Close()
 	}
-	if d.open != nil {
-		_ = d.open.Close() // read-only, and the changes just taken must reach the caller
-	}
-	d.last, d.open = revision, open
+	// Another goroutine may still read the last revision. Its descriptor is released when it is collected.
+	d.last = revision
 	return revision, true, nil
 }
 
@@ -101,10 +97,4 @@ func (d *Dir) renewWatcher() error {
 }
 
 // Close stops watching.
-func (d *Dir) Close() error {
-	err := d.watcher.close()
-	if d.open != nil {
-		err = errors.Join(err, d.open.Close())
-	}
-	return err
-}
+func (d *Dir) Close() error { return d.watcher.close() }

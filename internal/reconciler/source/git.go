@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"github.com/axsync/axsync/internal/parallel"
@@ -16,7 +17,7 @@ import (
 // GitOptions says which branch to follow, and how to reach it.
 type GitOptions struct {
 	URL      string // https, http, ssh, user@host:path, file, or a path
-	Branch   string // "" is the remote's default
+	Branch   string // a branch or a tag, by its short or its full name; "" is the remote's default
 	CacheDir string // "" is axsync/git in the user's cache directory; unused for a path
 	// Token is asked before each HTTPS poll, unless the URL has credentials. It may be nil.
 	Token func(context.Context) (string, error)
@@ -27,11 +28,14 @@ type GitOptions struct {
 // Git is a Source that follows a branch. It needs no git program.
 type Git struct {
 	url, branch string
-	repository  *Repository
-	mirror      *mirror // nil for a repository on this machine, which is read in place
-	last        Revision
-	polled      atomic.Pointer[string]
-	hints       chan struct{}
+	// refs are what branch may mean. Once one is found it is the only one, so that a new branch
+	// cannot take the place of a tag.
+	refs       []plumbing.ReferenceName
+	repository *Repository
+	mirror     *mirror // nil for a repository on this machine, which is read in place
+	last       Revision
+	polled     atomic.Pointer[string]
+	hints      chan struct{}
 }
 
 var _ Source = (*Git)(nil)
@@ -46,7 +50,8 @@ func OpenGit(options GitOptions) (*Git, error) {
 }
 
 func (g *Git) open(options GitOptions) error {
-	if g.branch != "" && plumbing.NewBranchReferenceName(g.branch).Validate() != nil {
+	g.refs = refsNamed(g.branch)
+	if g.branch != "" && g.refs[0].Validate() != nil {
 		return fmt.Errorf("%q is not a valid branch name", g.branch)
 	}
 	endpoint, err := transport.NewEndpoint(options.URL)
@@ -71,7 +76,7 @@ func (g *Git) open(options GitOptions) error {
 	if err != nil {
 		return fmt.Errorf("opening the Git cache: %w", err)
 	}
-	g.repository, g.mirror = cache.Repository, &mirror{cache, connect}
+	g.repository, g.mirror = cache.Repository, &mirror{cache, connect, defaultPatience}
 	return nil
 }
 
@@ -104,7 +109,7 @@ func (g *Git) FetchPull(ctx context.Context, number int, head string) error {
 	}
 	ref := fmt.Sprintf("refs/pull/%d/head", number)
 	if g.mirror != nil && !has() {
-		if err := g.mirror.fetchRef(ctx, ref); err != nil {
+		if err := g.mirror.fetchRef(ctx, plumbing.ReferenceName(ref)); err != nil {
 			return fmt.Errorf("%s: %w", g.url, err)
 		}
 	}
@@ -114,10 +119,11 @@ func (g *Git) FetchPull(ctx context.Context, number int, head string) error {
 	return nil
 }
 
-// Poll returns the branch's tip, fetching it if it is new.
+// Poll returns the branch's tip, fetching it if it is new. It gives up on a transfer that stands still.
 func (g *Git) Poll(ctx context.Context) (Revision, bool, error) {
+	wasDamaged := g.IsDamaged()
 	revision, moved, err := g.poll(ctx)
-	if err != nil && g.mirror != nil && g.repository.store.damaged.Load() {
+	if err != nil && g.mirror != nil && !wasDamaged && g.IsDamaged() {
 		revision, moved, err = g.poll(ctx)
 	}
 	if err != nil {
@@ -130,9 +136,6 @@ func (g *Git) poll(ctx context.Context) (Revision, bool, error) {
 	store := g.repository.store
 	if store.damaged.Load() {
 		g.last = Revision{} // the caller could not read all of it
-		if err := g.heal(); err != nil {
-			return Revision{}, false, err
-		}
 	}
 	tip, err := g.tip(ctx)
 	if err != nil {
@@ -154,36 +157,64 @@ func (g *Git) poll(ctx context.Context) (Revision, bool, error) {
 	return revision, true, nil
 }
 
-func (g *Git) heal() error {
-	if g.mirror != nil {
-		return g.mirror.cache.empty()
-	}
-	g.repository.store.damaged.Store(false)
-	return nil
-}
-
 func (g *Git) tip(ctx context.Context) (plumbing.Hash, error) {
 	if g.mirror != nil {
-		return g.mirror.update(ctx, g.branch)
+		chosen, err := g.mirror.update(ctx, g.choose)
+		return chosen.commit, err
 	}
-	name, missing := plumbing.HEAD, ErrNoCommit
-	if g.branch != "" {
-		name, missing = plumbing.NewBranchReferenceName(g.branch), noBranch(g.branch)
+	g.repository.store.damaged.Store(false)
+	for _, name := range g.refs {
+		hash, err := g.repository.reference(name)
+		if errors.Is(err, plumbing.ErrReferenceNotFound) {
+			continue
+		}
+		g.refs = []plumbing.ReferenceName{name}
+		if commit, err := g.repository.peel(hash); err == nil {
+			hash = commit.Hash
+		}
+		return hash, errors.Join(err, ctx.Err())
 	}
-	hash, err := g.repository.reference(name)
-	if errors.Is(err, plumbing.ErrReferenceNotFound) {
-		return hash, missing
-	}
-	return hash, errors.Join(err, ctx.Err())
+	return plumbing.ZeroHash, g.missing()
 }
 
-func noBranch(branch string) error { return fmt.Errorf("the repository has no branch %q", branch) }
+func (g *Git) choose(offer *packp.AdvRefs) (choice, error) {
+	if g.branch == "" {
+		return defaultBranch(offer)
+	}
+	for _, name := range g.refs {
+		if chosen, found := offered(offer, name); found {
+			g.refs = []plumbing.ReferenceName{name}
+			return chosen, nil
+		}
+	}
+	return choice{}, g.missing()
+}
+
+// refsNamed lists what a name may mean, in the order in which git clone tries them.
+func refsNamed(name string) []plumbing.ReferenceName {
+	switch full := plumbing.ReferenceName(name); {
+	case name == "":
+		return []plumbing.ReferenceName{plumbing.HEAD}
+	case full.IsBranch(), full.IsTag():
+		return []plumbing.ReferenceName{full}
+	}
+	return []plumbing.ReferenceName{plumbing.NewBranchReferenceName(name), plumbing.NewTagReferenceName(name)}
+}
+
+func (g *Git) missing() error {
+	switch {
+	case g.branch == "":
+		return ErrNoCommit
+	case g.refs[0].IsTag():
+		return fmt.Errorf("the repository has no tag %q", g.refs[0].Short())
+	}
+	return fmt.Errorf("the repository has no branch %q", g.branch)
+}
 
 // Close releases the repository and the cache.
 func (g *Git) Close() error {
-	err := g.repository.Close()
 	if g.mirror != nil {
-		err = errors.Join(err, g.mirror.cache.lock.Close())
+		return g.mirror.cache.close()
 	}
-	return err
+	return g.repository.Close()
 }

@@ -23,7 +23,13 @@ func TestFollowingABranch(t *testing.T) {
 			return GitOptions{URL: "file://" + repo.Dir + "/.git"}
 		},
 		"http": func(t *testing.T, repo *testbed.Repo) GitOptions { return GitOptions{URL: serveHTTP(t, repo).URL} },
-		"ssh":  func(t *testing.T, repo *testbed.Repo) GitOptions { return serveSSH(t, repo).options(t, 0) },
+		"multi_ack": func(t *testing.T, repo *testbed.Repo) GitOptions {
+			server := newHTTPServer(t, repo)
+			server.backend = testbed.DemandMultiAck(server.backend)
+			server.Start()
+			return GitOptions{URL: server.URL}
+		},
+		"ssh": func(t *testing.T, repo *testbed.Repo) GitOptions { return serveSSH(t, repo).options(t, 0) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -61,6 +67,20 @@ func TestFollowingABranch(t *testing.T) {
 			failsWith(t, pollError(t, live), `no branch "live"`)
 			repo.Git("branch", "live")
 			testbed.Equal(t, next(t, live).Changed, []string{"d/a"})
+
+			repo.Git("tag", "light", first)
+			repo.Git("tag", "--message", "Release", "v1", first)
+			for _, options.Branch = range []string{"refs/tags/light", "refs/tags/v1", "v1"} {
+				live = follow(t, options)
+				testbed.Equal(t, next(t, live).Commit, first)
+			}
+			repo.Git("branch", "v1")
+			stays(t, live)
+			moved := repo.Commit("Third")
+			repo.Git("tag", "--force", "--message", "Moved", "v1")
+			testbed.Equal(t, next(t, live).Commit, moved)
+			repo.Git("tag", "--delete", "v1")
+			failsWith(t, pollError(t, live), `no tag "v1"`)
 		})
 	}
 }

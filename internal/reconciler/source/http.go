@@ -15,6 +15,7 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
 	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/gitproto"
 )
 
 // Redact returns a Git URL without its password. An HTTP URL loses its user too, which is often a token.
@@ -44,23 +45,40 @@ type httpRemote struct {
 }
 
 // connect relies on go-git to drop the credentials at a redirect to another origin.
-func (r httpRemote) connect(ctx context.Context) (session, error) {
+func (r httpRemote) connect(ctx context.Context, silence stallTimer) (session, error) {
 	endpoint := r.endpoint
 	endpoint.User, endpoint.Password = "", "" // go-git quotes the endpoint in errors
 	credentials, err := r.credentials(ctx)
 	if err != nil {
 		return nil, err
 	}
-	wrapped := httpSession{}
+	wrapped := httpSession{transport: &watchedTransport{silence: silence}}
 	var auth transport.AuthMethod
 	if credentials != nil {
 		if wrapped.withheld = !isPrivate(endpoint); !wrapped.withheld {
 			auth, wrapped.secret = credentials, cmp.Or(credentials.Password, credentials.Username)
 		}
 	}
-	client := githttp.NewClient(&http.Client{Transport: http.DefaultTransport})
+	client := githttp.NewClient(&http.Client{Transport: wrapped.transport})
 	wrapped.UploadPackSession, err = client.NewUploadPackSession(&endpoint, auth)
 	return wrapped, err
+}
+
+// watchedTransport shows a timer each answer.
+type watchedTransport struct {
+	silence stallTimer
+	// notGit says that the last answer succeeded, and is not in Git's smart protocol.
+	notGit bool
+}
+
+func (t *watchedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err == nil {
+		t.silence.restart()
+		t.notGit = response.StatusCode < http.StatusMultipleChoices && !strings.HasPrefix(response.Header.Get("Content-Type"), "application/x-git-")
+		response.Body = readCloser{t.silence.watch(response.Body), response.Body}
+	}
+	return response, err
 }
 
 func (r httpRemote) credentials(ctx context.Context) (*githttp.BasicAuth, error) {
@@ -89,8 +107,9 @@ func isPrivate(endpoint transport.Endpoint) bool {
 // httpSession keeps the secret out of errors, which quote the server's answer.
 type httpSession struct {
 	transport.UploadPackSession
-	secret   string
-	withheld bool
+	transport *watchedTransport
+	secret    string
+	withheld  bool
 }
 
 func (s httpSession) AdvertisedReferencesContext(ctx context.Context) (*packp.AdvRefs, error) {
@@ -105,6 +124,8 @@ func (s httpSession) UploadPack(ctx context.Context, request *packp.UploadPackRe
 
 func (s httpSession) explain(err error) error {
 	switch {
+	case err != nil && s.transport.notGit:
+		return gitproto.ErrNotGit
 	case s.withheld && errors.Is(err, transport.ErrAuthenticationRequired):
 		return fmt.Errorf("%w (credentials are not sent over plain HTTP; use https)", err)
 	case s.secret == "" && errors.Is(err, transport.ErrAuthenticationRequired):

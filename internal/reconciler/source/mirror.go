@@ -4,23 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"github.com/axsync/axsync/internal/gitproto"
 )
 
-const (
-	listTimeout  = time.Minute
-	fetchTimeout = 15 * time.Minute
-	maxPullSize  = 128 << 20
-)
+const maxPullSize = 128 << 20
 
 // ErrPullTooLarge means that a pull request's commits are more than is fetched for one.
 var ErrPullTooLarge = fmt.Errorf("its commits are larger than the limit of %d MiB", maxPullSize>>20)
@@ -32,36 +30,54 @@ type session interface {
 	Close() error
 }
 
-// connector starts a session that breaks off when the context ends.
-type connector func(context.Context) (session, error)
+// connector starts a session that breaks off when the context ends. The timer watches all that the server sends.
+type connector func(context.Context, stallTimer) (session, error)
 
-// mirror keeps a remote's branch in the cache. It speaks to the transport directly,
+// mirror keeps a remote's commits in the cache. It speaks to the transport directly,
 // because go-git's Fetch walks history on every call.
 type mirror struct {
-	cache   *gitCache
-	connect connector
+	cache    *gitCache
+	connect  connector
+	patience patience
 }
 
-// update fetches the branch's tip, unless the cache has it, and returns it.
-func (m *mirror) update(ctx context.Context, branch string) (plumbing.Hash, error) {
-	tip, err := m.download(ctx, math.MaxInt64, func(offer *packp.AdvRefs) (tip plumbing.Hash, err error) {
-		branch, tip, err = chooseTip(offer, branch)
-		return tip, err
-	})
-	if err != nil {
-		return tip, err
+// choice is a commit to fetch.
+type choice struct {
+	commit plumbing.Hash
+	// wants are the objects to ask for, which lead to the commit.
+	wants []plumbing.Hash
+	// ref is the name under which the server offers it, if that is known.
+	ref plumbing.ReferenceName
+}
+
+type chooser func(*packp.AdvRefs) (choice, error)
+
+// update fetches a commit, unless the cache has it, and makes it the cache's tip.
+// A damaged cache is filled anew, and stays readable meanwhile.
+func (m *mirror) update(ctx context.Context, choose chooser) (chosen choice, err error) {
+	fill := func(cache *gitCache) error {
+		chosen, err = (&mirror{cache, m.connect, m.patience}).download(ctx, math.MaxInt64, choose)
+		if err != nil {
+			return err
+		}
+		return cache.setTip(chosen.ref, chosen.commit)
 	}
-	return tip, m.cache.setTip(branch, tip)
+	if m.cache.store.damaged.Load() {
+		err = m.cache.renew(fill)
+	} else {
+		err = fill(m.cache)
+	}
+	return chosen, err
 }
 
 // fetchRef fetches what someone who is not trusted may have written.
-func (m *mirror) fetchRef(ctx context.Context, name string) error {
-	_, err := m.download(ctx, maxPullSize, func(offer *packp.AdvRefs) (plumbing.Hash, error) {
-		tip, found := offer.References[name]
+func (m *mirror) fetchRef(ctx context.Context, name plumbing.ReferenceName) error {
+	_, err := m.download(ctx, maxPullSize, func(offer *packp.AdvRefs) (choice, error) {
+		chosen, found := offered(offer, name)
 		if !found {
-			return tip, fmt.Errorf("the repository has no %s", name)
+			return chosen, fmt.Errorf("the repository has no %s", name)
 		}
-		return tip, nil
+		return chosen, nil
 	})
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return ErrPullTooLarge
@@ -70,83 +86,100 @@ func (m *mirror) fetchRef(ctx context.Context, name string) error {
 }
 
 // download fetches the commit that choose picks, in at most limit bytes, unless the cache has it.
-func (m *mirror) download(ctx context.Context, limit int64, choose func(*packp.AdvRefs) (plumbing.Hash, error)) (tip plumbing.Hash, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	deadline := time.AfterFunc(listTimeout, func() {
-		cancel(fmt.Errorf("the server took too long: %w", context.DeadlineExceeded))
-	})
-	defer func() {
-		deadline.Stop()
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
+func (m *mirror) download(ctx context.Context, limit int64, choose chooser) (chosen choice, err error) {
+	transfer, cut := context.WithCancelCause(ctx)
+	defer cut(nil)
+	silence := newStallTimer(m.patience.silence, "nothing", cut)
+	defer silence.Stop()
+	cause := func(err error) error {
+		if transfer.Err() != nil {
+			return context.Cause(transfer)
 		}
-	}()
+		return err
+	}
 
-	remote, err := m.connect(ctx)
+	remote, err := m.connect(transfer, silence)
 	if err != nil {
-		return tip, err
+		return chosen, cause(err)
 	}
 	defer remote.Close()
-	offer, err := remote.AdvertisedReferencesContext(ctx)
+	offer, err := remote.AdvertisedReferencesContext(transfer)
 	if errors.Is(err, transport.ErrEmptyRemoteRepository) || errors.Is(err, packp.ErrEmptyAdvRefs) || err == nil && offer.IsEmpty() {
-		return tip, ErrNoCommit
+		return chosen, ErrNoCommit
 	} else if err != nil {
-		return tip, err
+		return chosen, cause(gitproto.ExplainOffer(err))
 	}
-	if tip, err = choose(offer); err != nil {
-		return tip, err
+	chosen, err = choose(offer)
+	if err != nil || m.cache.has(chosen.commit) {
+		return chosen, err
 	}
-	if _, err := m.cache.store.commit(tip); err != nil {
-		deadline.Reset(fetchTimeout)
-		if err := m.fetch(ctx, remote, offer, tip, limit); err != nil {
-			return tip, fmt.Errorf("fetching %s: %w", tip, err)
-		}
+
+	preparing := newStallTimer(m.patience.preparing, "no data", cut)
+	defer preparing.Stop()
+	pack, err := m.requestPack(transfer, remote, offer, chosen.wants, limit)
+	if err == nil {
+		defer pack.Close()
+		err = m.cache.addPack(ctx, preparing.watch(pack))
 	}
-	return tip, nil
+	if err != nil {
+		return chosen, fmt.Errorf("fetching %s: %w", chosen.commit, cause(err))
+	}
+	return chosen, nil
 }
 
-// chooseTip also names the default branch, if the server tells it.
-func chooseTip(offer *packp.AdvRefs, branch string) (string, plumbing.Hash, error) {
-	if branch != "" {
-		tip, found := offer.References[plumbing.NewBranchReferenceName(branch).String()]
-		if !found {
-			return "", tip, noBranch(branch)
-		}
-		return branch, tip, nil
+// offered finds a ref, and the commit behind an annotated tag.
+func offered(offer *packp.AdvRefs, name plumbing.ReferenceName) (choice, bool) {
+	object, found := offer.References[name.String()]
+	commit, isTag := offer.Peeled[name.String()]
+	if !isTag {
+		commit = object
 	}
+	return choice{commit, []plumbing.Hash{object}, name}, found
+}
+
+// defaultBranch also names the branch, if the server tells it.
+func defaultBranch(offer *packp.AdvRefs) (choice, error) {
 	if offer.Head == nil {
-		return "", plumbing.ZeroHash, errors.New("the repository's default branch does not exist; name a branch")
+		return choice{}, errors.New("the repository's default branch does not exist; name a branch")
 	}
+	chosen := choice{commit: *offer.Head, wants: []plumbing.Hash{*offer.Head}}
 	for _, link := range offer.Capabilities.Get(capability.SymRef) {
-		if name, found := strings.CutPrefix(link, "HEAD:refs/heads/"); found {
-			branch = name
+		if name, found := strings.CutPrefix(link, "HEAD:"); found {
+			chosen.ref = plumbing.ReferenceName(name)
 		}
 	}
-	return branch, *offer.Head, nil
+	return chosen, nil
 }
 
-func (m *mirror) fetch(ctx context.Context, remote session, offer *packp.AdvRefs, tip plumbing.Hash, limit int64) error {
+func (m *mirror) requestPack(ctx context.Context, remote session, offer *packp.AdvRefs, wants []plumbing.Hash, limit int64) (io.ReadCloser, error) {
 	request := packp.NewUploadPackRequest()
-	request.Wants = []plumbing.Hash{tip}
-	if head, _, err := m.cache.Head(); err == nil {
-		request.Haves = []plumbing.Hash{plumbing.NewHash(head)}
+	request.Wants = wants
+	if head, err := m.cache.reference(plumbing.HEAD); err == nil && m.cache.has(head) {
+		request.Haves = []plumbing.Hash{head}
 	}
-	for _, wanted := range []capability.Capability{capability.OFSDelta, capability.NoProgress, capability.Sideband64k} {
+	acknowledgement := capability.MultiACK
+	if offer.Capabilities.Supports(capability.MultiACKDetailed) {
+		acknowledgement = capability.MultiACKDetailed
+	}
+	for _, wanted := range []capability.Capability{acknowledgement, capability.OFSDelta, capability.NoProgress, capability.Sideband64k} {
 		if offer.Capabilities.Supports(wanted) {
 			if err := request.Capabilities.Set(wanted); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
 	response, err := remote.UploadPack(ctx, request)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer response.Close()
 	pack := http.MaxBytesReader(nil, response, limit)
 	if request.Capabilities.Supports(capability.Sideband64k) {
-		return m.cache.addPack(sideband.NewDemuxer(sideband.Sideband64k, pack))
+		return readCloser{sideband.NewDemuxer(sideband.Sideband64k, pack), pack}, nil
 	}
-	return m.cache.addPack(pack)
+	return pack, nil
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
 }

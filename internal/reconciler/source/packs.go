@@ -80,47 +80,6 @@ func verifyPack(path string) error {
 	return nil
 }
 
-// addPack stores a fetched pack. Readers wait only while it is being moved into place.
-func (c *gitCache) addPack(pack io.Reader) error {
-	var writer io.WriteCloser
-	err := c.store.with(func(storage *filesystem.Storage) (err error) {
-		writer, err = storage.PackfileWriter()
-		return err
-	})
-	if err != nil {
-		c.store.damaged.Store(true)
-		return err
-	}
-	_, err = io.Copy(writer, pack)
-	err = cmp.Or(err, c.store.with(func(storage *filesystem.Storage) error {
-		// Opening a writer is what makes go-git list the packs again, and a reader may have done so meanwhile.
-		closed := writer.Close()
-		relist, err := storage.PackfileWriter()
-		if err == nil {
-			err = relist.Close()
-		}
-		return cmp.Or(closed, err)
-	}))
-	if err != nil {
-		_ = c.store.close() // go-git may have indexed a pack that it did not keep
-		c.removeDownloads()
-		return err
-	}
-	if err := c.mergePacks(); err != nil {
-		c.store.damaged.Store(true)
-		return fmt.Errorf("merging packs in the Git cache: %w", err)
-	}
-	return nil
-}
-
-// removeDownloads deletes what broken fetches left behind.
-func (c *gitCache) removeDownloads() {
-	names, _ := fs.Glob(os.DirFS(c.packDir()), "tmp_*") // the pattern is valid
-	for _, name := range names {
-		_ = os.Remove(filepath.Join(c.packDir(), name)) // tried again after the next failure
-	}
-}
-
 // packsToMerge picks the smallest packs, and each further one that they outweigh, so an object is
 // rewritten only a logarithmic number of times. The first clone keeps its deltas.
 func packsToMerge(packs []fs.FileInfo) []fs.FileInfo {

@@ -140,7 +140,12 @@ func serveSSH(t *testing.T, repo *testbed.Repo) sshServer {
 			return sshserver.KeysEqual(key, signers[2].PublicKey())
 		},
 		Handler: func(session sshserver.Session) {
-			command := exec.Command("git", "upload-pack", session.Command()[1])
+			path, hangs := strings.CutSuffix(session.Command()[1], "/hangs")
+			command := exec.Command("git", "upload-pack", path)
+			if hangs {
+				command = exec.Command("git", "upload-pack", "--advertise-refs", path)
+				defer func() { <-session.Context().Done() }()
+			}
 			command.Env, command.Stdout, command.Stderr = testbed.GitEnv(), session, session.Stderr()
 			input, _ := command.StdinPipe()
 			go func() {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/config"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
 	"github.com/go-git/go-git/v5/storage/filesystem"
@@ -21,7 +20,8 @@ var (
 	ErrNoCommit = errors.New("the repository has no commit yet")
 )
 
-// Repository reads a Git repository on this machine. It is safe for concurrent use.
+// Repository reads a Git repository on this machine. It is safe for concurrent use, also while
+// a Git polls or mends its cache.
 type Repository struct{ store *store }
 
 // OpenWorkTree opens the repository around a directory. The prefix is the directory's
@@ -53,35 +53,34 @@ func realPath(path string) (string, error) {
 
 // openGitDir opens a Git directory, or the one that a .git file points to.
 func openGitDir(gitDir string) (*Repository, error) {
-	if pointer, err := os.ReadFile(gitDir); err == nil {
-		gitDir = resolvePath(filepath.Dir(gitDir), strings.TrimPrefix(string(pointer), "gitdir:"))
-	}
-	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); errors.Is(err, os.ErrPermission) {
-		return nil, err
-	} else if err != nil {
-		return nil, ErrNoRepository
-	}
-	commonDir := gitDir
-	if pointer, err := os.ReadFile(filepath.Join(gitDir, "commondir")); err == nil {
-		commonDir = resolvePath(gitDir, string(pointer))
-	}
-	if err := checkFormat(commonDir); err != nil {
+	gitDir, commonDir, err := locateGitDir(gitDir)
+	if err != nil {
 		return nil, err
 	}
-	return &Repository{newStore(gitDir, commonDir, false)}, nil
+	settings := readGitConfig(filepath.Join(commonDir, "config"))
+	if err := checkFormat(settings); err != nil {
+		return nil, err
+	}
+	store := newStore(gitDir, commonDir, false)
+	store.partial = isPartialClone(settings)
+	return &Repository{store: store}, nil
 }
 
-// checkFormat refuses the repository formats that go-git would misread.
-func checkFormat(commonDir string) error {
-	content, _ := os.ReadFile(filepath.Join(commonDir, "config")) // without one, Git's defaults hold
-	settings := config.New()
-	_ = config.NewDecoder(strings.NewReader(string(content))).Decode(settings) // git writes the format first
-	for option, supported := range map[string]string{"objectFormat": "sha1", "refStorage": "files"} {
-		if value := settings.Section("extensions").Option(option); value != "" && value != supported {
-			return fmt.Errorf("the repository uses extensions.%s=%s; only %s is supported", option, value, supported)
-		}
+// locateGitDir follows a .git file. The two directories differ in a linked worktree.
+func locateGitDir(name string) (gitDir, commonDir string, err error) {
+	gitDir = name
+	if pointer, err := os.ReadFile(name); err == nil {
+		gitDir = resolvePath(filepath.Dir(name), strings.TrimPrefix(string(pointer), "gitdir:"))
 	}
-	return nil
+	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); errors.Is(err, os.ErrPermission) {
+		return "", "", err
+	} else if err != nil {
+		return "", "", ErrNoRepository
+	}
+	if pointer, err := os.ReadFile(filepath.Join(gitDir, "commondir")); err == nil {
+		return gitDir, resolvePath(gitDir, string(pointer)), nil
+	}
+	return gitDir, gitDir, nil
 }
 
 // Close releases the files that reading opened.

@@ -46,7 +46,7 @@ func TestOpenWorkTree(t *testing.T) {
 	other := t.TempDir()
 	repo.Git("init", "--object-format=sha256", other)
 	_, _, err = OpenWorkTree(other)
-	failsWith(t, err, "only sha1")
+	failsWith(t, err, "only SHA-1")
 }
 
 func TestAtAgreesWithGit(t *testing.T) {

@@ -18,7 +18,7 @@ type Revision struct {
 	// FS holds the whole repository, or the directory. It is safe for concurrent use, and implements
 	// fs.ReadLinkFS, fs.ReadDirFS, fs.ReadFileFS, fs.StatFS and fs.SubFS. Symbolic links are followed
 	// inside its root (after Sub, the new root) and fail to open when they lead out or are absolute.
-	// It is usable until a Poll returns another revision. A directory's FS shows the files as they are now.
+	// It stays usable beside later Polls. A directory's FS shows the files as they are now.
 	FS fs.FS
 	// Changed lists, sorted, the paths that differ from the revision that Poll returned before.
 	// A directory stands for everything below it. A link is not listed when only its target changed.

@@ -29,7 +29,7 @@ type sshRemote struct {
 	keyFile, knownHostsFile string
 }
 
-func (r sshRemote) connect(ctx context.Context) (session, error) {
+func (r sshRemote) connect(ctx context.Context, silence stallTimer) (session, error) {
 	address := r.address()
 	var files []string
 	if r.knownHostsFile != "" {
@@ -61,7 +61,7 @@ func (r sshRemote) connect(ctx context.Context) (session, error) {
 	case err != nil:
 		return nil, err
 	}
-	return startUploadPack(ssh.NewClient(secured, channels, requests), r.endpoint.Path)
+	return startUploadPack(ssh.NewClient(secured, channels, requests), r.endpoint.Path, silence)
 }
 
 // dial opens a connection that closes when the context ends.
@@ -123,7 +123,7 @@ type sshSession struct {
 	fetched        bool
 }
 
-func startUploadPack(client *ssh.Client, path string) (session, error) {
+func startUploadPack(client *ssh.Client, path string, silence stallTimer) (session, error) {
 	command, err := client.NewSession()
 	if err != nil {
 		return nil, err
@@ -138,7 +138,7 @@ func startUploadPack(client *ssh.Client, path string) (session, error) {
 		path = path[1:]
 	}
 	err = command.Start("git-upload-pack '" + strings.ReplaceAll(path, "'", `'\''`) + "'")
-	return &sshSession{client: client, input: input, output: bufio.NewReader(output), stderr: stderr}, err
+	return &sshSession{client: client, input: input, output: bufio.NewReader(silence.watch(output)), stderr: stderr}, err
 }
 
 func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error) {

@@ -30,9 +30,11 @@ type store struct {
 	gitDir, commonDir string // they differ in a linked worktree
 	exclusive         bool   // no other process writes here
 	trees             *lru.Cache[plumbing.Hash, *tree]
+	partial           bool        // a partial clone, for which git fetches objects as it needs them
 	damaged           atomic.Bool // a tree or blob could not be read
 
 	mu       sync.Mutex
+	former   string                // a damaged cache that this one replaced, which is the last resort
 	storages []*filesystem.Storage // the repository's own, then its alternates; opened on demand
 }
 
@@ -58,6 +60,9 @@ func (s *store) openLocked() {
 	for line := range strings.Lines(string(alternates)) {
 		dir := filepath.Dir(resolvePath(objectsDir, line))
 		s.storages = append(s.storages, filesystem.NewStorageWithOptions(osfs.New(dir), objects, options))
+	}
+	if s.former != "" {
+		s.storages = append(s.storages, filesystem.NewStorageWithOptions(osfs.New(s.former), cache.NewObjectLRU(objectCacheSize), options))
 	}
 }
 
@@ -98,8 +103,12 @@ func (s *store) find(read func(*filesystem.Storage) error) error {
 
 func (s *store) findLocked(read func(*filesystem.Storage) error) (err error) {
 	s.openLocked()
-	for _, storage := range s.storages {
-		if err = read(storage); !errors.Is(err, plumbing.ErrObjectNotFound) {
+	for i, storage := range s.storages {
+		err = read(storage)
+		if err != nil && i > 0 && s.former != "" {
+			return plumbing.ErrObjectNotFound // its damage is known, and calls for no second renewal
+		}
+		if !errors.Is(err, plumbing.ErrObjectNotFound) {
 			break
 		}
 	}
@@ -122,6 +131,9 @@ func (s *store) unreadable(hash plumbing.Hash, cause error) error {
 		return nil
 	}
 	s.damaged.Store(true)
+	if s.partial {
+		return fmt.Errorf("%s is a partial clone that lacks object %s, and axsync fetches nothing into it; clone without --filter, or give --repo its URL", s.commonDir, hash)
+	}
 	return fmt.Errorf("cannot read Git object %s in %s: %s", hash, s.commonDir, cause.Error())
 }
 

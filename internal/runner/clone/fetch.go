@@ -17,6 +17,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/memory"
 
+	"github.com/axsync/axsync/internal/gitproto"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -87,7 +88,7 @@ func (s *source) list(ctx context.Context) (map[plumbing.ReferenceName]*plumbing
 	for _, ref := range list {
 		refs[ref.Name()] = ref
 	}
-	return refs, err
+	return refs, gitproto.ExplainOffer(err)
 }
 
 func (s *source) resolve(ctx context.Context) (target, error) {

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/axsync/axsync/internal/display"
 )
 
 // Edit is what happens to a field.
@@ -54,7 +55,7 @@ func (f *fields) shown(path, before, after string) {
 		return
 	}
 	field := Field{Path: path, Edit: editOf(before != "", after != "")}
-	field.Before, field.After = excerpts(Redact(before), Redact(after))
+	field.Before, field.After = excerpts(display.Redact(before), display.Redact(after))
 	f.list = append(f.list, field)
 }
 
@@ -147,16 +148,6 @@ func namesOf[V any](before, after map[string]V) []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-var userInfo = regexp.MustCompile(`://[^/\s]*@`)
-
-// Redact hides the user and password of every URL in text; a token can be either.
-func Redact(text string) string {
-	if !strings.Contains(text, "://") {
-		return text
-	}
-	return userInfo.ReplaceAllLiteralString(text, "://***@")
 }
 
 const (

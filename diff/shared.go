@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 )
@@ -62,7 +63,7 @@ func Summarize(fleet *manifest.Fleet, key manifest.Key) (*state.Shared, manifest
 	}
 	summary := &state.Shared{Digest: workspace.Digest}
 	for _, repo := range workspace.Setup.Git {
-		summary.Repos = append(summary.Repos, Redact(repoText(repo)))
+		summary.Repos = append(summary.Repos, display.Redact(repoText(repo)))
 	}
 	for _, file := range workspace.Setup.Files {
 		summary.Files = append(summary.Files, file.Path)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
@@ -40,8 +41,8 @@ var taskSchema = newSchema[task]("Task", identity(func(t task) *manifest.Object 
 	text("matrix", func(t task) string { return t.Matrix }),
 	text("image", func(t task) string { return t.Launch.Image }),
 	text("repository", func(t task) string { return repositoryOf(t.Launch.Image) }),
-	freeText("command", textList, func(t task) []string { return mapped(t.Launch.Command, diff.Redact) }),
-	freeText("goal", types.StringType, func(t task) string { return diff.Redact(t.Launch.Goal) }),
+	freeText("command", textList, func(t task) []string { return mapped(t.Launch.Command, display.Redact) }),
+	freeText("goal", types.StringType, func(t task) string { return display.Redact(t.Launch.Goal) }),
 	flag("hasSecretText", func(t task) bool { return t.Launch.Sensitive }),
 	texts("env", func(t task) []string { return slices.Sorted(maps.Keys(t.Launch.Env)) }),
 	nested("limits", limitsSchema, func(_ *manifest.Fleet, t task) launch.Limits { return t.Launch.Limits }),
@@ -115,7 +116,7 @@ var workspaceSchema = newSchema[workspace]("Workspace", identity(func(w workspac
 })
 
 var repoSchema = newSchema[launch.Repo]("Repo", []field{
-	text("repo", func(r launch.Repo) string { return diff.Redact(r.URL) }),
+	text("repo", func(r launch.Repo) string { return display.Redact(r.URL) }),
 	text("ref", func(r launch.Repo) string { return r.Ref }),
 	text("dir", func(r launch.Repo) string { return r.Dir }),
 })
@@ -124,7 +125,7 @@ type server struct{ name, endpoint string }
 
 var serverSchema = newSchema[server]("MCPServer", []field{
 	text("name", func(s server) string { return s.name }),
-	text("endpoint", func(s server) string { return diff.Redact(s.endpoint) }),
+	text("endpoint", func(s server) string { return display.Redact(s.endpoint) }),
 })
 
 var gatewaySchema = newSchema[gateway]("Gateway", identity(func(g gateway) *manifest.Object { return &g.Object }), []field{

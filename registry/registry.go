@@ -39,5 +39,5 @@ func Resolve(ctx context.Context, query launch.Query) (launch.Resolution, error)
 		return answer, nil
 	}
 	password, _ := address.User.Password()
-	return launch.Resolution{}, fmt.Errorf("registry %q at %s: %w", query.Provider, address.Host, display.HideSecret(err, password))
+	return launch.Resolution{}, fmt.Errorf("registry %q at %s: %w", query.Provider, address.Host, display.MaskError(err, display.LoginSecrets(address.User.Username(), password)...))
 }

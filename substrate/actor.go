@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
@@ -62,7 +63,7 @@ func actorOf(actor *ateapi.Actor) *Actor {
 		HasSnapshot:  len(status.GetSnapshots()) > 0,
 		Worker:       status.GetWorkerAssignment().GetWorkerPod(),
 		SourceTag:    actor.GetSourceTag().GetName(),
-		CrashMessage: status.GetCrash().GetMessage(),
+		CrashMessage: display.Mask(status.GetCrash().GetMessage()),
 	}
 }
 

@@ -126,15 +126,17 @@ func (c *Client) explain(ctx context.Context, method string, request any, err er
 		err = permanent.Err
 	}
 	answer, isAnswer := status.FromError(err)
-	switch {
-	case !isAnswer:
+	if !isAnswer {
 		return err
+	}
+	message := c.mask(ctx, answer.Message(), request)
+	switch {
 	case answer.Code() == codes.Unimplemented:
 		return fmt.Errorf("%w, and the server at %s does not serve %s; Substrate 0.x has another API", ErrNotV1, c.config.Address, method)
 	case answer.Code() == codes.Unavailable && c.connection.GetState() != connectivity.Ready:
-		return advise(fmt.Errorf("%w at %s: %s", ErrUnreachable, c.config.Address, answer.Message()), c.config.connectionFix(ctx, answer.Message()))
+		return advise(fmt.Errorf("%w at %s: %s", ErrUnreachable, c.config.Address, message), c.config.connectionFix(ctx, message))
 	}
-	refusal := &Error{Method: path.Base(method), Code: answer.Code(), Message: answer.Message()}
+	refusal := &Error{Method: path.Base(method), Code: answer.Code(), Message: message}
 	return advise(refusal, c.config.refusalFix(ctx, method, request, answer.Code()))
 }
 

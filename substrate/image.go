@@ -9,6 +9,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/axsync/axsync/internal/display"
 )
 
 // registryTimeout is short, since a commit's revocations wait for its plan.
@@ -28,7 +30,7 @@ func Pin(ctx context.Context, image string) (string, error) {
 	defer cancel()
 	found, err := remote.Head(reference, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	if err != nil {
-		return "", fmt.Errorf("image %s could not be resolved to a digest: %w", image, err)
+		return "", fmt.Errorf("image %s could not be resolved to a digest: %w", image, display.MaskError(err))
 	}
 	return image + "@" + found.Digest.String(), nil
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/reconciler/rotating"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/manifest"
@@ -109,7 +110,7 @@ func (r *Router) Status(ctx context.Context, key manifest.Key) (launch.Status, e
 	if status.ExitCode < 0 || status.ExitCode > 255 {
 		return launch.Status{}, fmt.Errorf("the runner reported the impossible exit code %d", status.ExitCode)
 	}
-	return status, nil
+	return maskStatus(status), nil
 }
 
 // readiness is all that an image's own runner tells.
@@ -158,7 +159,7 @@ func refusalIn(response *http.Response) error {
 		return nil
 	}
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 200))
-	return &refusal{response.StatusCode, response.Status + ": " + strings.TrimSpace(string(reason))}
+	return &refusal{response.StatusCode, response.Status + ": " + display.Mask(strings.TrimSpace(string(reason)))}
 }
 
 func answeredWith(err error, code int) bool {

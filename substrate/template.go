@@ -138,12 +138,9 @@ func (c *Client) Template(ctx context.Context, ref TemplateRef) (*Template, erro
 			template.RunnerImage = volume.GetImage().GetReference()
 		}
 	}
-	env := map[string]string{}
+	env := envOf(stored)
 	for _, container := range stored.GetContainers() {
 		template.Image = container.GetImage()
-		for _, variable := range container.GetEnv() {
-			env[variable.GetName()] = variable.GetValue()
-		}
 	}
 	if _, template.LaunchHash = ref.Parts(); template.LaunchHash == "" {
 		return template, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/diff"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -78,7 +79,7 @@ func (s Sighting) Outcome() *state.Outcome {
 }
 
 // storable bounds text from a sandbox before it is recorded.
-func storable(text string) string { return fmt.Sprintf("%.1000s", diff.Redact(text)) }
+func storable(text string) string { return fmt.Sprintf("%.1000s", display.Redact(text)) }
 
 // Status judges a sighting beside the task's record.
 func (s Sighting) Status(recorded state.Task) Status {

@@ -118,7 +118,7 @@ func (c *checkup) checkFleet(ctx context.Context, args []string) (atespaces []st
 			c.Fail("git", err, "check --repo, --branch and PATH, and the token in GITHUB_TOKEN or AXSYNC_GIT_TOKEN, or --ssh-key and --known-hosts")
 			return nil
 		}
-		c.Pass("git", "%s is at %s", source.Redact(c.git.URL), loaded.Commit)
+		c.Pass("git", "%s is at %s", display.Redact(c.git.URL), loaded.Commit)
 	case len(args) > 0:
 		fleet, err := c.readFleet(args[0])
 		if err != nil {

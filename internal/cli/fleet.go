@@ -83,6 +83,7 @@ func (f *fleetFlags) options() (manifest.Options, error) {
 			if value, isSet = os.LookupEnv(name); !isSet {
 				return options, fmt.Errorf("--var %s takes its value from the environment, where it is not set", name)
 			}
+			display.KeepSecret(value)
 		}
 		if !variableName.MatchString(name) {
 			return options, fmt.Errorf("--var %q: a name is letters, digits and underscores", name)

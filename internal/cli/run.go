@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
@@ -153,9 +154,9 @@ func (a *app) pullRepository(loop *sync.Loop, name string, options runOptions) e
 		return err
 	}
 	loop.Source, loop.Repository, loop.Desired.Path = git, git.Repository, path.Clean(filepath.ToSlash(name))
-	repository, err := filepath.Abs(strings.TrimSuffix(strings.TrimRight(source.Redact(options.git.URL), "/"), ".git"))
+	repository, err := filepath.Abs(strings.TrimSuffix(strings.TrimRight(display.Redact(options.git.URL), "/"), ".git"))
 	loop.Identify = a.identifier(filepath.Join(repository, name))
-	loop.Log.Info("following", "repo", source.Redact(options.git.URL), "branch", cmp.Or(options.git.Branch, "(default)"))
+	loop.Log.Info("following", "repo", display.Redact(options.git.URL), "branch", cmp.Or(options.git.Branch, "(default)"))
 	return err
 }
 

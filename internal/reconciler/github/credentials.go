@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
+
+	"github.com/axsync/axsync/internal/display"
 )
 
 // App is a GitHub App that is installed on the repository.
@@ -57,7 +59,7 @@ func (c *credentials) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (c *credentials) redact(text string) string {
 	if token := c.sent.Load(); token != nil {
-		return strings.ReplaceAll(text, *token, "[token]")
+		return display.Mask(text, *token)
 	}
 	return text
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/axsync/axsync/diff"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -49,7 +50,7 @@ func NewFork(name, tag string, parent launch.Spec, gateway string) (Fork, error)
 	if parent.Config != nil {
 		fork.Withheld = append(fork.Withheld, "config")
 	}
-	if text := strings.Join(parent.Command, " ") + parent.Goal; parent.Sensitive || diff.Redact(text) != text {
+	if text := strings.Join(parent.Command, " ") + parent.Goal; parent.Sensitive || display.Redact(text) != text {
 		fork.Withheld = append(fork.Withheld, "command", "goal")
 	} else if spec.Command = parent.Command; parent.Goal != "" {
 		spec.Goal = map[string]string{"text": parent.Goal}

@@ -11,6 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/parallel"
 )
 
@@ -42,21 +43,22 @@ var _ Source = (*Git)(nil)
 
 // OpenGit prepares to follow a branch. The first Poll is the first to use the network.
 func OpenGit(options GitOptions) (*Git, error) {
-	git := &Git{url: Redact(options.URL), branch: options.Branch, hints: make(chan struct{}, 1)}
-	if err := git.open(options); err != nil {
+	endpoint, err := transport.NewEndpoint(options.URL)
+	if err != nil || options.URL == "" {
+		// Nothing tells which part of it is the password, so neither it nor the cause is quoted.
+		return nil, errors.New("the repository's URL is not valid; escape a password's / and % as %2F and %25")
+	}
+	git := &Git{url: display.Redact(options.URL), branch: options.Branch, hints: make(chan struct{}, 1)}
+	if err := git.open(endpoint, options); err != nil {
 		return nil, fmt.Errorf("%s: %w", git.url, err)
 	}
 	return git, nil
 }
 
-func (g *Git) open(options GitOptions) error {
+func (g *Git) open(endpoint *transport.Endpoint, options GitOptions) (err error) {
 	g.refs = refsNamed(g.branch)
 	if g.branch != "" && g.refs[0].Validate() != nil {
 		return fmt.Errorf("%q is not a valid branch name", g.branch)
-	}
-	endpoint, err := transport.NewEndpoint(options.URL)
-	if err != nil || options.URL == "" {
-		return errors.New("not a valid Git URL") // the cause would quote the password
 	}
 	var connect connector
 	switch endpoint.Protocol {

@@ -1,13 +1,11 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
@@ -17,27 +15,6 @@ import (
 	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/gitproto"
 )
-
-// Redact returns a Git URL without its password. An HTTP URL loses its user too, which is often a token.
-func Redact(rawURL string) string {
-	scheme, rest, hasScheme := strings.Cut(rawURL, "://")
-	at := strings.LastIndex(rest, "@")
-	if !hasScheme || at < 0 || scheme == "file" {
-		return rawURL
-	}
-	parsed, err := url.Parse(rawURL)
-	switch {
-	case err != nil:
-		return scheme + "://" + rest[at+1:]
-	case parsed.User == nil:
-		return rawURL
-	case parsed.Scheme == "ssh":
-		parsed.User = url.User(parsed.User.Username())
-	default:
-		parsed.User = nil
-	}
-	return parsed.String()
-}
 
 type httpRemote struct {
 	endpoint transport.Endpoint
@@ -56,7 +33,7 @@ func (r httpRemote) connect(ctx context.Context, silence stallTimer) (session, e
 	var auth transport.AuthMethod
 	if credentials != nil {
 		if wrapped.withheld = !isPrivate(endpoint); !wrapped.withheld {
-			auth, wrapped.secret = credentials, cmp.Or(credentials.Password, credentials.Username)
+			auth, wrapped.secrets = credentials, display.LoginSecrets(credentials.Username, credentials.Password)
 		}
 	}
 	client := githttp.NewClient(&http.Client{Transport: wrapped.transport})
@@ -104,11 +81,11 @@ func isPrivate(endpoint transport.Endpoint) bool {
 	return endpoint.Protocol == "https" || host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
-// httpSession keeps the secret out of errors, which quote the server's answer.
+// httpSession adds the fix to an error, and knows which secrets the server could quote.
 type httpSession struct {
 	transport.UploadPackSession
 	transport *watchedTransport
-	secret    string
+	secrets   []string
 	withheld  bool
 }
 
@@ -122,14 +99,16 @@ func (s httpSession) UploadPack(ctx context.Context, request *packp.UploadPackRe
 	return response, s.explain(err)
 }
 
+func (s httpSession) mask(err error) error { return display.MaskError(err, s.secrets...) }
+
 func (s httpSession) explain(err error) error {
 	switch {
 	case err != nil && s.transport.notGit:
 		return gitproto.ErrNotGit
 	case s.withheld && errors.Is(err, transport.ErrAuthenticationRequired):
 		return fmt.Errorf("%w (credentials are not sent over plain HTTP; use https)", err)
-	case s.secret == "" && errors.Is(err, transport.ErrAuthenticationRequired):
+	case s.secrets == nil && errors.Is(err, transport.ErrAuthenticationRequired):
 		return fmt.Errorf("%w (set AXSYNC_GIT_TOKEN, or GITHUB_TOKEN for GitHub)", err)
 	}
-	return display.HideSecret(err, s.secret)
+	return err
 }

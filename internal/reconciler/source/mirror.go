@@ -27,6 +27,8 @@ var ErrPullTooLarge = fmt.Errorf("its commits are larger than the limit of %d Mi
 type session interface {
 	AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error)
 	UploadPack(context.Context, *packp.UploadPackRequest) (*packp.UploadPackResponse, error)
+	// mask hides in an error what the server was sent.
+	mask(error) error
 	Close() error
 }
 
@@ -103,6 +105,7 @@ func (m *mirror) download(ctx context.Context, limit int64, choose chooser) (cho
 		return chosen, cause(err)
 	}
 	defer remote.Close()
+	defer func() { err = remote.mask(err) }()
 	offer, err := remote.AdvertisedReferencesContext(transfer)
 	if errors.Is(err, transport.ErrEmptyRemoteRepository) || errors.Is(err, packp.ErrEmptyAdvRefs) || err == nil && offer.IsEmpty() {
 		return chosen, ErrNoCommit

@@ -125,15 +125,8 @@ func TestANamedPipeIsRefusedWithoutBlocking(t *testing.T) {
 	failsWith(t, err, "not a regular file")
 }
 
-func TestRedact(t *testing.T) {
-	for url, want := range map[string]string{
-		"https://me:secret@example.com/r.git":    "https://example.com/r.git",
-		"https://secret@example.com/r.git":       "https://example.com/r.git",
-		"https://me:se/c%r@et@example.com/r.git": "https://example.com/r.git",
-		"ssh://git:secret@example.com/r.git":     "ssh://git@example.com/r.git",
-		"https://example.com/a@b.git":            "https://example.com/a@b.git",
-		"git@example.com:r.git":                  "git@example.com:r.git",
-	} {
-		testbed.Equal(t, Redact(url), want)
-	}
+func TestAnInvalidURLIsNotQuoted(t *testing.T) {
+	_, err := OpenGit(GitOptions{URL: "https://me:hunter2/c%r@et@example.com/r.git"})
+	failsWith(t, err, "not valid")
+	testbed.Equal(t, strings.Contains(err.Error(), "hunter2"), false)
 }

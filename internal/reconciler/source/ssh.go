@@ -21,6 +21,8 @@ import (
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/axsync/axsync/internal/display"
 )
 
 // sshRemote dials for itself, because nothing can interrupt go-git's SSH handshake.
@@ -168,6 +170,8 @@ func (s *sshSession) UploadPack(_ context.Context, request *packp.UploadPackRequ
 	response := packp.NewUploadPackResponse(request)
 	return response, response.Decode(io.NopCloser(s.output))
 }
+
+func (*sshSession) mask(err error) error { return display.MaskError(err) }
 
 func (s *sshSession) Close() error {
 	if !s.fetched {

@@ -21,7 +21,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	"github.com/axsync/axsync/diff"
+	"github.com/axsync/axsync/internal/display"
 )
 
 const flushTimeout = 3 * time.Second
@@ -32,7 +32,7 @@ func OpenTraces(ctx context.Context, version string, logger *log.Logger) (provid
 	if otlpSetting("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return noop.NewTracerProvider(), func() {}, nil
 	}
-	warn := func(err error) { logger.Warn("cannot send traces", "error", diff.Redact(err.Error())) }
+	warn := func(err error) { logger.Warn("cannot send traces", "error", display.Redact(err.Error())) }
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
 	// The SDK's own log quotes a malformed setting, which may be a header with a key.
 	otel.SetLogger(logr.Discard())

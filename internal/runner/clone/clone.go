@@ -71,7 +71,7 @@ func (s *source) into(ctx context.Context, dir string) error {
 		return nil
 	}
 	// go-git quotes the server's reply, which may repeat what it was sent.
-	return fmt.Errorf("cloning %s: %w", s.address, display.HideSecret(err, password))
+	return fmt.Errorf("cloning %s: %w", s.address, display.MaskError(err, display.LoginSecrets(user.Username(), password)...))
 }
 
 func (s *source) cloneWithRetries(ctx context.Context, dir string) error {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/reconciler/report"
@@ -50,7 +49,7 @@ var functions = template.FuncMap{
 
 // text is for what users, agents and servers wrote. The templates escape it; this hides
 // passwords in URLs, and shows characters that would reorder their neighbours.
-func text(value any) string { return report.Plain(diff.Redact(fmt.Sprint(value))) }
+func text(value any) string { return report.Plain(display.Redact(fmt.Sprint(value))) }
 
 func number(n int) string { return humanize.Comma(int64(n)) }
 

@@ -11,7 +11,7 @@ import (
 // name, then "*." and its parent, then "*"; for each, the listed port and then any port.
 // Host is lowercase. Given a pattern or AnyPort, Match finds a rule that covers all of it.
 func (p Policy) Match(host string, port int, tls bool) (Rule, bool) {
-	for _, pattern := range patternsCovering(host) {
+	for _, pattern := range PatternsCovering(host) {
 		for _, candidate := range [...]int{port, AnyPort} {
 			i, found := slices.BinarySearchFunc(p, Rule{Host: pattern, Port: candidate}, compareTargets)
 			if found && p[i].Protocol.IsTLS() == tls {
@@ -37,11 +37,12 @@ func (p Policy) Reaching(host string, port int) []Rule {
 
 // Names reports whether any rule covers host, which decides whether DNS answers for it.
 func (p Policy) Names(host string) bool {
-	patterns := patternsCovering(host)
+	patterns := PatternsCovering(host)
 	return slices.ContainsFunc(p, func(rule Rule) bool { return slices.Contains(patterns, rule.Host) })
 }
 
-func patternsCovering(host string) []string {
+// PatternsCovering lists the patterns that cover a host, the narrowest first.
+func PatternsCovering(host string) []string {
 	if label, parent, found := strings.Cut(host, "."); found && label != "" {
 		return []string{host, "*." + parent, AnyHost}
 	}

@@ -96,11 +96,11 @@ func overlapOf(a, b Rule) (Rule, bool) {
 		return Rule{}, false
 	}
 	cell := Rule{Host: a.Host, Port: max(a.Port, b.Port), Protocol: a.Protocol}
-	if slices.Contains(patternsCovering(b.Host), a.Host) {
+	if slices.Contains(PatternsCovering(b.Host), a.Host) {
 		cell.Host = b.Host
 		return cell, true
 	}
-	return cell, slices.Contains(patternsCovering(a.Host), b.Host)
+	return cell, slices.Contains(PatternsCovering(a.Host), b.Host)
 }
 
 // Source names the header's secret.

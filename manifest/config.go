@@ -3,7 +3,6 @@ package manifest
 import (
 	"errors"
 	"io/fs"
-	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -22,9 +21,11 @@ type config struct {
 	settings  Settings
 	scope     *scope
 	selection selection
-	// taskEntries starts with the defaults.
-	taskEntries     []taskEntry
-	hasDependencies bool
+	layer     layer
+	// defaults are the settings that every task gets.
+	defaults assignments
+	// gatewaysAreSound and tasksAreSound say that no error is in a part that has a say in those.
+	gatewaysAreSound, tasksAreSound bool
 	// unusable says that it is unknown which files make up the fleet.
 	unusable bool
 }
@@ -39,7 +40,7 @@ func readConfigFile(fsys fs.FS) ([]byte, error) {
 
 func (d *decoder) configFields(content []byte, readErr error) fields {
 	d.subject = ConfigFile
-	return d.onlyDocument(content, readErr).fields("fleet", "exclude", "vars", "environments", "defaults", "tasks", "prune",
+	return d.onlyDocument(content, readErr).fields("fleet", "exclude", "vars", "environments", "defaults", "tasks", "gateways", "prune",
 		"providers", "registries", "egress", "rollout", "policy")
 }
 
@@ -67,23 +68,26 @@ func parseConfig(content []byte, readErr error, options Options) *config {
 		probe: options.probe,
 	}}
 	d := &decoder{file: ConfigFile, scope: c.scope}
-	f := d.configFields(content, readErr)
-	c.unusable = len(d.errors) > 0 && !f.of.is(yaml.MappingNode)
-	if options.Atespace != "" && !egress.IsLabel(options.Atespace) {
-		d.add(errorAt(Position{}, "the atespace "+quote(options.Atespace)+" is not a valid name", labelRule))
-	}
-	c.settings = readSettings(f)
-	c.selection.exclude = f.get("exclude").pathPatterns()
-	maps.Copy(c.scope.variables, f.get("vars").variables())
+	var top, environment fields
+	opens := d.succeeds(func() {
+		top = d.configFields(content, readErr)
+		c.unusable = len(d.errors) > 0 && !top.of.is(yaml.MappingNode) || !top.get("environments").checkChoice(options.Env)
+		if options.Atespace != "" && !egress.IsLabel(options.Atespace) {
+			d.add(errorAt(Position{}, "the atespace "+quote(options.Atespace)+" is not a valid name", labelRule))
+		}
+		environment = top.get("environments").environment(options.Env)
+		c.selection.exclude, c.selection.include = top.get("exclude").pathPatterns(), environment.get("include").includePatterns()
+		c.readVariables(top, environment, options)
+	})
 	if !c.unusable {
-		c.readEnvironments(f.get("environments"), options.Env)
+		c.gatewaysAreSound = d.succeeds(func() {
+			c.layer.readGateways(top.get("gateways"))
+			c.layer.readGateways(environment.get("gateways"))
+		}) && opens
+		c.tasksAreSound = d.succeeds(func() { c.readTaskParts(top, environment) }) && opens
 	}
-	maps.Copy(c.scope.variables, options.Vars)
-	if !c.unusable {
-		c.readTaskEntries(f.get("defaults"), f.get("tasks"))
-		f.get("registries").each(c.readRegistry)
-		f.get("providers").each(c.readProvider)
-	}
+	c.settings = readSettings(top, environment)
+	checkOtherEnvironments(top, options.Env)
 	if options.CheckPolicy != nil && len(d.errors) == 0 {
 		for _, diagnostic := range options.CheckPolicy(c.settings.Policy) {
 			d.add(diagnostic)
@@ -104,39 +108,14 @@ func (v value) variables() map[string]Variable {
 	return variables
 }
 
-func (c *config) readEnvironments(v value, chosen string) {
-	var names []string
-	v.each(func(key, item value) {
-		name := key.node.Value
-		if !egress.IsLabel(name) {
-			key.fail("is not a valid name", labelRule)
-		}
-		names = append(names, name)
-		f := item.fields("vars", "include")
-		variables, include := f.get("vars").variables(), f.get("include").pathPatterns()
-		if f.get("include").is(yaml.SequenceNode) && len(f.get("include").node.Content) == 0 {
-			f.get("include").fail("is empty", "leave it out to include every file")
-		}
-		if name == chosen {
-			maps.Copy(c.scope.variables, variables)
-			c.selection.include = include
-		}
-	})
-	choices := "pass --env with one of: " + strings.Join(distinct(names), ", ")
-	switch {
-	case slices.Contains(names, chosen), chosen == "" && names == nil:
-		return
-	case names == nil && egress.IsLabel(chosen):
-		v.d.add(warningAt(Position{}, "no environments are declared, so "+quote(chosen)+" only names the owner of the tasks", ""))
-		return
-	case names == nil:
-		v.d.add(errorAt(Position{}, "the environment "+quote(chosen)+" is not a valid name", labelRule))
-	case chosen == "":
-		v.fail("are declared, and none is chosen", choices)
-	default:
-		v.fail("has no "+quote(chosen), choices)
-	}
-	c.unusable = true
+// readTaskParts reads the entries in their rank, and what Workspaces and Models take from the file.
+func (c *config) readTaskParts(top, environment fields) {
+	c.defaults = slices.Concat(c.layer.readDefaults(top.get("defaults")), c.layer.readDefaults(environment.get("defaults")))
+	c.layer.readTasks(top.get("tasks"))
+	c.layer.readTasks(environment.get("tasks"))
+	c.scope.matrices.replace(c.layer.source, c.layer.matrices())
+	top.get("registries").each(c.readRegistry)
+	top.get("providers").each(c.readProvider)
 }
 
 func (v value) pathPatterns() []string {

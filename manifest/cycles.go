@@ -22,7 +22,7 @@ func (d *dependencies) findCycles() []Diagnostic {
 	d.cycles, d.rewired = nil, false
 	search := cycleSearch{dependencies: d, depths: map[*prerequisites]int{}}
 	for _, text := range slices.Sorted(maps.Keys(d.byWishes)) {
-		if p := d.byWishes[text]; len(p.users) > 0 && search.depths[p] == 0 {
+		if p := d.byWishes[text]; search.depths[p] == 0 {
 			search.walk(p)
 		}
 	}
@@ -49,17 +49,22 @@ func (s *cycleSearch) walk(p *prerequisites) {
 	s.depths[p] = -1
 }
 
-// report takes tasks of which each waits for the next, and the last for the first.
-func (s *cycleSearch) report(cycle []*node) {
+// cycleNames names a cycle from its last node round to it again.
+func cycleNames(cycle []*node) []string {
 	const maxShown = 10
-	last := cycle[len(cycle)-1]
-	names := []string{last.key.FullName()}
+	names := []string{cycle[len(cycle)-1].key.FullName()}
 	for _, n := range cycle[:min(len(cycle), maxShown)] {
 		names = append(names, n.key.FullName())
 	}
 	if len(cycle) > maxShown {
 		names = append(names, "…")
 	}
+	return names
+}
+
+// report takes tasks of which each waits for the next, and the last for the first.
+func (s *cycleSearch) report(cycle []*node) {
+	last, names := cycle[len(cycle)-1], cycleNames(cycle)
 	waiter := s.waiting[last]
 	wish := slices.IndexFunc(waiter.matches, func(matches set[*node]) bool { return matches.has(cycle[0]) })
 	s.cycles = append(s.cycles, errorAt(waiter.source.places[wish], "dependsOn makes a cycle: "+strings.Join(names, " waits for "),

@@ -28,6 +28,8 @@ type decoder struct {
 	expandedBytes  int
 	// verbatim says that ${NAME} is plain text here.
 	verbatim bool
+	// lacksVariables says that their values are not known, so text that has one is not judged.
+	lacksVariables bool
 	// member is set while a matrix is expanded.
 	member *member
 	// keyLiterals belongs to the current document.
@@ -78,6 +80,9 @@ func (v value) position() Position { return Position{v.d.file, v.anchor.Line, v.
 
 // fail reports that the field is wrong. A scalar gets one error, as further ones follow from it.
 func (v value) fail(problem, fix string) {
+	if v.d.lacksVariables && !v.d.verbatim && v.is(yaml.ScalarNode) && placeholder.MatchString(v.node.Value) {
+		return
+	}
 	v.d.faults++
 	if v.node != nil {
 		if v.d.reported[v.node] {
@@ -89,6 +94,13 @@ func (v value) fail(problem, fix string) {
 		v.d.reported[v.node] = v.node.Kind == yaml.ScalarNode
 	}
 	v.d.add(errorAt(v.position(), v.describe(problem), fix))
+}
+
+// succeeds reports whether read finds no error.
+func (d *decoder) succeeds(read func()) bool {
+	faults, errs := d.faults, len(d.errors)
+	read()
+	return d.faults == faults && len(d.errors) == errs
 }
 
 func (v value) warn(problem, fix string) { v.d.add(warningAt(v.position(), v.describe(problem), fix)) }

@@ -28,7 +28,7 @@ type Dependency struct {
 	Until Until `json:"until"`
 }
 
-// dependsOn is one list in axsync.yaml.
+// dependsOn is one list as it is written.
 type dependsOn struct {
 	// wishes have a name or a glob, and no atespace where it is the dependent's own.
 	wishes []Dependency
@@ -63,6 +63,8 @@ func (v value) dependsOn() *dependsOn {
 
 // prerequisites is what one list of wishes comes to. All tasks with those wishes share it.
 type prerequisites struct {
+	// text is its key in byWishes.
+	text   string
 	wishes []Dependency
 	// matches holds the tasks that each wish names.
 	matches []set[*node]
@@ -74,14 +76,13 @@ type prerequisites struct {
 	outdated bool
 }
 
-// dependencies tracks who waits for whom under one axsync.yaml.
+// dependencies tracks who waits for whom.
 type dependencies struct {
-	// called leads to tasks from their key, their matrix's key and their group's key.
-	called index[Key, *node]
-	// matrices has every task of called, with its matrix's name.
-	matrices map[*node]string
+	graph    *graph
 	byWishes map[string]*prerequisites
-	waiting  map[*node]waiter
+	// searching leads to the lists from the keys under which their wishes are looked up.
+	searching index[Key, *prerequisites]
+	waiting   map[*node]waiter
 	// cycles is up to date unless rewired.
 	cycles  []Diagnostic
 	rewired bool
@@ -92,41 +93,30 @@ type waiter struct {
 	source *dependsOn
 }
 
-func newDependencies() *dependencies {
-	return &dependencies{
-		called: index[Key, *node]{}, matrices: map[*node]string{}, byWishes: map[string]*prerequisites{}, waiting: map[*node]waiter{},
-	}
+func newDependencies(g *graph) *dependencies {
+	return &dependencies{graph: g, byWishes: map[string]*prerequisites{}, searching: index[Key, *prerequisites]{}, waiting: map[*node]waiter{}}
 }
 
-// track notes that a task may have come or gone, and invalidates those that wait for it.
-func (d *dependencies) track(n *node, g *graph) {
-	doc := n.document()
-	matrix, known := d.matrices[n]
-	if known == (doc != nil) && (doc == nil || doc.Matrix == matrix) {
-		return
-	}
-	for _, key := range n.aliases(matrix) {
-		d.called.remove(key, n)
-	}
-	delete(d.matrices, n)
-	if doc != nil {
-		d.matrices[n] = doc.Matrix
-		for _, key := range n.aliases(doc.Matrix) {
-			d.called.add(key, n)
-		}
-	}
-	for _, p := range d.byWishes {
-		if p.rematch(n) && !p.outdated {
-			p.outdated, d.rewired = true, true
-			for user := range p.users {
-				g.invalidate(user)
+// track invalidates the tasks that wait for one which came or went under the given keys.
+func (d *dependencies) track(n *node, keys []Key) {
+	for _, key := range keys {
+		for p := range d.searching.at(key) {
+			if p.rematch(n) && !p.outdated {
+				p.outdated, d.rewired = true, true
+				for user := range p.users {
+					d.graph.invalidate(user)
+				}
 			}
 		}
 	}
 }
 
-func (n *node) aliases(matrix string) []Key {
-	return []Key{n.key, n.key.group(), {KindTask, n.key.Atespace, matrix}}
+// searchKey is the key under which the graph has all tasks that a wish may name.
+func (wish Dependency) searchKey() Key {
+	if egress.IsLabel(wish.Name) {
+		return wish.Key
+	}
+	return wish.group()
 }
 
 // rematch reports whether the task is, or was, one of those waited for.
@@ -149,16 +139,7 @@ func (d *dependencies) assign(n *node, source *dependsOn) *prerequisites {
 	}
 	current := d.waiting[n]
 	if current.source != source {
-		d.rewired = true
-		if current.source != nil {
-			delete(current.users, n)
-			delete(d.waiting, n)
-		}
-		if source != nil {
-			current = waiter{d.prerequisitesOf(source, n.key.Atespace), source}
-			current.users.add(n)
-			d.waiting[n] = current
-		}
+		current = d.rewire(n, current, source)
 	}
 	if source == nil {
 		return nil
@@ -174,6 +155,33 @@ func (d *dependencies) assign(n *node, source *dependsOn) *prerequisites {
 	return current.prerequisites
 }
 
+func (d *dependencies) rewire(n *node, before waiter, source *dependsOn) waiter {
+	var now waiter
+	delete(d.waiting, n)
+	if source != nil {
+		now = waiter{d.prerequisitesOf(source, n.key.Atespace), source}
+		now.users.add(n)
+		d.waiting[n] = now
+	}
+	if now.prerequisites == before.prerequisites {
+		// The same wishes may stand on another line, which the error for a cycle names.
+		d.rewired = d.rewired || d.cycles != nil
+		return now
+	}
+	d.rewired = true
+	if before.source == nil {
+		return now
+	}
+	delete(before.users, n)
+	if len(before.users) == 0 {
+		delete(d.byWishes, before.text)
+		for _, wish := range before.wishes {
+			d.searching.remove(wish.searchKey(), before.prerequisites)
+		}
+	}
+	return now
+}
+
 func (d *dependencies) prerequisitesOf(source *dependsOn, atespace string) *prerequisites {
 	wishes := slices.Clone(source.wishes)
 	for i := range wishes {
@@ -183,13 +191,11 @@ func (d *dependencies) prerequisitesOf(source *dependsOn, atespace string) *prer
 	if p := d.byWishes[text]; p != nil {
 		return p
 	}
-	p := &prerequisites{wishes: wishes, users: set[*node]{}, outdated: true}
+	p := &prerequisites{text: text, wishes: wishes, users: set[*node]{}, outdated: true}
 	for _, wish := range wishes {
-		candidates, matches := wish.Key, set[*node]{}
-		if !egress.IsLabel(wish.Name) {
-			candidates = wish.group()
-		}
-		for n := range d.called.at(candidates) {
+		d.searching.add(wish.searchKey(), p)
+		matches := set[*node]{}
+		for n := range d.graph.called(wish.searchKey()) {
 			if n.document().answersTo(wish.Name) {
 				matches.add(n)
 			}
@@ -221,12 +227,3 @@ func (p *prerequisites) refresh() {
 }
 
 func compareNodes(a, b *node) int { return a.key.Compare(b.key) }
-
-// names lists what dependsOn could name in an atespace, with a matrix for its members.
-func (d *dependencies) names(group Key) []string {
-	names := set[string]{}
-	for n := range d.called.at(group) {
-		names.add(cmp.Or(d.matrices[n], n.key.Name))
-	}
-	return slices.Collect(maps.Keys(names))
-}

@@ -77,6 +77,8 @@ func (f fields) reportUnknown(e entry) {
 var misplacedFields = map[string]string{
 	"metadata.namespace":       `did you mean "atespace"?`,
 	"spec.egress":              "list the hosts in a Gateway, and name it in the Task's spec.gateway.name",
+	"spec.defaults":            "write an entry of spec.tasks with match: {}",
+	"spec.policy":              "a policy belongs in " + ConfigFile,
 	"spec.args":                "put the arguments in spec.command",
 	"spec.env[].valueFrom":     "for an API key use a Model or a Gateway's effects; otherwise write ${NAME} and pass --var NAME",
 	"spec.temperature":         "move it to a Model's spec.parameters",

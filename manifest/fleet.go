@@ -90,6 +90,8 @@ type Task struct {
 
 	// gateway is the one that Egress was derived from.
 	gateway *Gateway
+	// layerFiles hold the Settings documents that match it.
+	layerFiles []string
 }
 
 // Workspace is a set-up that tasks bind.
@@ -105,7 +107,7 @@ type Workspace struct {
 	needs []sourcedRule
 }
 
-// Gateway is a shared egress policy.
+// Gateway is a shared egress policy, with its layers applied.
 type Gateway struct {
 	Object
 	Egress    egress.Policy
@@ -113,10 +115,15 @@ type Gateway struct {
 	// Digest changes when the Gateway's meaning does.
 	Digest string
 
-	// lines says where each rule is written.
-	lines map[target][]Position
-	// guessesProtocols is true for an allowlist, whose protocols yield to a URL's scheme.
-	guessesProtocols bool
+	// origins says where each rule is written, and removals where a rule was taken away.
+	origins  map[target][]Origin
+	removals map[target]Origin
+	// guessed has the rules whose protocol follows from their port, and so yields to a URL's scheme.
+	guessed set[target]
+	// layerFiles hold its bases, and the Settings documents that match it or them.
+	layerFiles []string
+	// depth counts the longest row of Gateways that it extends.
+	depth int
 }
 
 // Listener is an inbound port of a Gateway's tasks.

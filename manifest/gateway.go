@@ -37,7 +37,7 @@ type gatewayReader struct {
 func (v value) gateway(object Object) *Gateway {
 	f := v.fields("listeners", "egress")
 	g := &gatewayReader{
-		Gateway: &Gateway{Object: object, Listeners: f.get("listeners").listeners(), lines: map[target][]Position{}},
+		Gateway: &Gateway{Object: object, Listeners: f.get("listeners").listeners(), origins: map[target][]Origin{}, guessed: set[target]{}},
 		first:   map[target]egress.Rule{},
 	}
 	block := f.get("egress")
@@ -52,8 +52,19 @@ func (v value) gateway(object Object) *Gateway {
 	if !fitsSubstrate(g.Egress) {
 		block.fail(tooManyRules, "")
 	}
-	g.Digest = digestOf(g.Egress.Digest(), string(mustMarshal(g.Listeners)))
+	g.seal()
 	return g.Gateway
+}
+
+func (g *Gateway) seal() { g.Digest = digestOf(g.Egress.Digest(), string(mustMarshal(g.Listeners))) }
+
+// guessedRule is the rule for a host that is listed with no protocol.
+func guessedRule(at target) egress.Rule {
+	rule := egress.Rule{Host: at.host, Port: at.port, Protocol: egress.Passthrough}
+	if rule.Port == httpPort {
+		rule.Protocol = egress.HTTP
+	}
+	return rule
 }
 
 func fitsSubstrate(policy egress.Policy) bool {
@@ -82,18 +93,16 @@ func (v value) listeners() []Listener {
 }
 
 func (g *gatewayReader) readAllowlist(hosts value) {
-	g.guessesProtocols = true
 	for _, item := range hosts.list() {
 		if item.is(yaml.ScalarNode) {
 			item.wants(yaml.MappingNode, "write {host: example.com, port: 443}")
 			continue
 		}
 		f := item.fields("host", "port")
-		rule := egress.Rule{Port: cmp.Or(f.get("port").integer(0, maxPort), httpsPort), Protocol: egress.Passthrough}
-		if rule.Port == httpPort {
-			rule.Protocol = egress.HTTP
-		}
-		g.allow(f.get("host").required(), rule)
+		g.allow(f.get("host").required(), guessedRule(target{port: cmp.Or(f.get("port").integer(0, maxPort), httpsPort)}))
+	}
+	for at := range g.first {
+		g.guessed.add(at)
 	}
 }
 
@@ -141,12 +150,12 @@ func (g *gatewayReader) allow(v value, rule egress.Rule) {
 		v.fail("is a wildcard in a rule that sends a credential", "name each host that may have it")
 	}
 	at := targetOf(rule)
-	g.lines[at] = append(g.lines[at], v.position())
+	g.origins[at] = append(g.origins[at], Origin{Place: Place{g.Key, v.position()}})
 	if first, repeated := g.first[at]; !repeated {
 		g.first[at] = rule
 		g.rules = append(g.rules, rule)
 	} else if !(egress.Policy{first}).Equal(egress.Policy{rule}) {
-		v.fail(fmt.Sprintf("clashes with the rule for %s on line %d", rule.Target(), g.lines[at][0].Line),
+		v.fail(fmt.Sprintf("clashes with the rule for %s on line %d", rule.Target(), g.origins[at][0].Line),
 			"Substrate allows one rule for a host and port")
 	}
 }

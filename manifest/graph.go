@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 )
@@ -12,15 +13,20 @@ type node struct {
 	key Key
 	// documents has one entry in a valid revision.
 	documents []*document
-	// uses and users are the two directions of references.
-	uses  []*node
-	users set[*node]
-	// seen is the document that users were last resolved against.
-	seen     *document
+	// uses leads to what it refers to. Back from there lead extenders to Gateways, and users to the rest.
+	uses             []*node
+	users, extenders set[*node]
+	// seen is the document that the graph's indexes have, and passed what users were resolved against.
+	seen   *document
+	passed influence
+	// task or gateway is what it resolves to, unless an error is in the way.
 	task     *Task
+	gateway  *Gateway
 	problems []problem
+	meets    []*claim
 	// stale and pending say that the node is in the graph's list of that name.
 	stale, pending bool
+	refreshing     bool
 }
 
 // problem is an error found while resolving.
@@ -34,17 +40,23 @@ type problem struct {
 // followed only to the objects it can affect.
 type graph struct {
 	nodes map[Key]*node
-	// names lists the objects other than Tasks under their group's key.
-	names index[Key, string]
+	// members lists the objects under their group's key, and tasks also under their matrix's.
+	members index[Key, *node]
 	// stale nodes need resolving; pending ones await a valid revision to be published.
 	stale, pending []*node
 	invalid        set[*node]
-	// dependencies starts anew with each axsync.yaml, which also makes every node stale.
-	dependencies *dependencies
+	layers         layers
+	dependencies   *dependencies
+	// circular has each Gateway that extends its way into a cycle, with its first base that does.
+	circular map[*node]base
 }
 
 func newGraph() *graph {
-	return &graph{nodes: map[Key]*node{}, names: index[Key, string]{}, invalid: set[*node]{}}
+	g := &graph{
+		nodes: map[Key]*node{}, members: index[Key, *node]{}, invalid: set[*node]{}, layers: layers{claims: newClaims()}, circular: map[*node]base{},
+	}
+	g.dependencies = newDependencies(g)
+	return g
 }
 
 // group stands for all objects of the key's kind in its atespace.
@@ -66,6 +78,31 @@ func (n *node) document() *document {
 	return n.documents[0]
 }
 
+func (n *node) sortDocuments() {
+	slices.SortFunc(n.documents, func(a, b *document) int { return ComparePositions(a.Position, b.Position) })
+}
+
+// called yields the object with a key, and the members of the matrix or group that it names.
+func (g *graph) called(key Key) iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		if n := g.nodes[key]; n != nil && n.document() != nil && !yield(n) {
+			return
+		}
+		g.members.at(key)(yield)
+	}
+}
+
+// groups lists the keys under which the graph's members have the document, which may be nil.
+func (doc *document) groups() []Key {
+	switch {
+	case doc == nil:
+		return nil
+	case doc.Matrix != "":
+		return []Key{doc.group(), {doc.Kind, doc.Atespace, doc.Matrix}}
+	}
+	return []Key{doc.group()}
+}
+
 func (g *graph) add(doc *document) {
 	n := g.node(doc.Key)
 	n.documents = append(n.documents, doc)
@@ -83,6 +120,10 @@ func (g *graph) invalidate(n *node) {
 	if !n.stale {
 		n.stale = true
 		g.stale = append(g.stale, n)
+		// They carry its lines, which may move while its meaning stays.
+		for extender := range n.extenders {
+			g.invalidate(extender)
+		}
 	}
 }
 
@@ -93,90 +134,123 @@ func (g *graph) invalidateUsers(n *node) {
 }
 
 // use records that n depends on whatever has the key, now or later, and returns it.
-func (g *graph) use(n *node, key Key) *document {
+func (g *graph) use(n *node, key Key) *node {
 	used := g.node(key)
-	if used.users == nil {
-		used.users = set[*node]{}
+	dependents := &used.users
+	if n.key.Kind == KindGateway {
+		dependents = &used.extenders
 	}
-	used.users.add(n)
+	if *dependents == nil {
+		*dependents = set[*node]{}
+	}
+	dependents.add(n)
 	n.uses = append(n.uses, used)
-	return used.document()
+	return used
 }
 
 // forget drops a node that nothing needs any more.
 func (g *graph) forget(n *node) {
-	if len(n.documents) == 0 && len(n.users) == 0 && !n.stale && !n.pending {
+	if len(n.documents) == 0 && len(n.users) == 0 && len(n.extenders) == 0 && !n.stale && !n.pending {
 		delete(g.nodes, n.key)
 	}
 }
 
 // resolve brings every stale node up to date, and returns the warnings that this gave.
 func (g *graph) resolve(c *config) []Diagnostic {
-	// Users that this adds to the list have no changed documents, so they need no visit here.
+	// The nodes that this adds to the list have no changed documents, so they need no visit here.
+	var relayered layer
 	for _, n := range g.stale {
-		slices.SortFunc(n.documents, func(a, b *document) int { return ComparePositions(a.Position, b.Position) })
-		if n.key.Kind != KindTask {
-			g.propagate(n)
-		} else if c.hasDependencies {
-			g.dependencies.track(n, g)
+		n.sortDocuments()
+		before, now := n.seen, n.document()
+		n.seen = now
+		g.regroup(n, before.groups(), now.groups())
+		if n.key.Kind == KindSettings && before != now {
+			g.layers.swap(before.settingsLayer(), now.settingsLayer())
+			for _, l := range []layer{orZero(before.settingsLayer()), orZero(now.settingsLayer())} {
+				relayered.tasks, relayered.gateways = append(relayered.tasks, l.tasks...), append(relayered.gateways, l.gateways...)
+			}
 		}
 	}
+	invalidateMatches(g, KindTask, relayered.tasks)
+	invalidateMatches(g, KindGateway, relayered.gateways)
+
 	r := newResolver(g, c)
-	for _, n := range g.stale {
-		g.refresh(n, r)
+	// Each kind comes before those that use it, which it may make stale.
+	for _, kind := range []Kind{KindSettings, KindGateway, KindModel, KindWorkspace, KindTask} {
+		for _, n := range g.stale {
+			if n.key.Kind == kind && n.stale {
+				g.refresh(n, r)
+			}
+		}
 	}
 	g.stale = nil
 	return r.warnings
 }
 
-// propagate invalidates the users of a shared object, unless it still means the same to them.
-func (g *graph) propagate(n *node) {
-	before, now := n.seen, n.document()
-	n.seen = now
-	if now.influence() != before.influence() {
-		g.invalidateUsers(n)
-	}
-	if (before == nil) == (now == nil) {
+// regroup notes that an object has come, gone or changed its matrix, and invalidates those that care.
+func (g *graph) regroup(n *node, before, now []Key) {
+	if slices.Equal(before, now) {
 		return
 	}
-	if now == nil {
-		g.names.remove(n.key.group(), n.key.Name)
-	} else {
-		g.names.add(n.key.group(), n.key.Name)
+	for _, key := range before {
+		g.members.remove(key, n)
 	}
-	if group := g.nodes[n.key.group()]; group != nil {
+	for _, key := range now {
+		g.members.add(key, n)
+	}
+	if n.key.Kind == KindTask {
+		g.dependencies.track(n, slices.Concat([]Key{n.key}, before, now))
+	} else if group := g.nodes[n.key.group()]; group != nil {
 		g.invalidateUsers(group)
 	}
 }
 
 // influence is all that a shared object passes on to the tasks that use it.
 type influence struct {
-	digest                              string
-	broken, sensitive, guessesProtocols bool
+	digest            string
+	broken, sensitive bool
+	// guessed has a byte for each of a Gateway's rules.
+	guessed string
 }
 
-func (doc *document) influence() influence {
+func (n *node) influence() influence {
+	doc := n.document()
 	if doc == nil {
 		return influence{}
 	}
-	i := influence{broken: doc.broken, sensitive: doc.sensitive}
-	switch doc.Kind {
-	case KindWorkspace:
+	i := influence{broken: n.isBroken(), sensitive: doc.sensitive}
+	switch {
+	case doc.workspace != nil:
 		i.digest = doc.workspace.Digest
-	case KindGateway:
-		i.digest, i.guessesProtocols = doc.gateway.Digest, doc.gateway.guessesProtocols
-	case KindModel:
+	case doc.model != nil:
 		i.digest = doc.model.Digest
+	case n.gateway != nil:
+		guessed := make([]byte, len(n.gateway.Egress))
+		for at, rule := range n.gateway.Egress {
+			if n.gateway.guessed.has(targetOf(rule)) {
+				guessed[at] = 1
+			}
+		}
+		i.digest, i.guessed = n.gateway.Digest, string(guessed)
 	}
 	return i
+}
+
+// isBroken reports whether an error keeps others from using the object, which has a document.
+func (n *node) isBroken() bool {
+	return n.document().broken || n.key.Kind == KindGateway && n.gateway == nil
 }
 
 func (g *graph) refresh(n *node, r *resolver) {
 	previous := n.uses
 	for _, used := range previous {
 		delete(used.users, n)
+		delete(used.extenders, n)
 	}
-	n.uses, n.task, n.problems = nil, nil, nil
+	g.layers.claims.count(n.meets, -1)
+	delete(g.circular, n)
+	n.uses, n.task, n.gateway, n.problems, n.meets = nil, nil, nil, nil, nil
+	n.refreshing = true
 	if doc := n.document(); doc != nil {
 		for _, repeat := range n.documents[1:] {
 			fix := "rename or remove one"
@@ -188,6 +262,12 @@ func (g *graph) refresh(n *node, r *resolver) {
 		r.resolve(n, doc)
 	} else {
 		g.dependencies.assign(n, nil)
+	}
+	n.refreshing = false
+	g.layers.claims.count(n.meets, +1)
+	if now := n.influence(); now != n.passed {
+		n.passed = now
+		g.invalidateUsers(n)
 	}
 	for _, used := range previous {
 		g.forget(used)
@@ -220,13 +300,13 @@ func (g *graph) errors() []Diagnostic {
 	keys := slices.SortedFunc(maps.Keys(missing), Key.Compare)
 	suggestions := map[Key]string{}
 	for _, key := range keys[:min(len(keys), maxSuggestions)] {
-		names := slices.Collect(g.names.at(key.group()))
-		if key.Kind == KindTask {
-			names = g.dependencies.names(key.group())
+		names := set[string]{}
+		for n := range g.members.at(key.group()) {
+			names.add(cmp.Or(n.document().Matrix, n.key.Name))
 		}
-		suggestions[key] = DidYouMean(key.Name, names)
+		suggestions[key] = DidYouMean(key.Name, slices.Collect(maps.Keys(names)))
 	}
-	errs := slices.Clone(g.dependencies.findCycles())
+	errs := append(g.extendsCycles(), g.dependencies.findCycles()...)
 	for _, p := range problems {
 		p.Fix = cmp.Or(suggestions[p.missing], p.Fix)
 		errs = append(errs, p.Diagnostic)

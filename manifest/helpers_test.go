@@ -38,6 +38,30 @@ func allowlist(hosts string) string {
 	return gateway("egress: {allowlist: {hosts: [" + hosts + "]}}")
 }
 
+// placed gives the metadata of ATESPACE/NAME, for object.
+func placed(fullName string) string {
+	atespace, name, _ := strings.Cut(fullName, "/")
+	return name + ", atespace: " + atespace
+}
+
+// hosts writes a Gateway with an allowlist.
+func hosts(fullName string, names ...string) string {
+	var list string
+	for _, name := range names {
+		list += "{host: '" + name + "'}, "
+	}
+	return object("Gateway", placed(fullName), "egress: {allowlist: {hosts: ["+list+"]}}")
+}
+
+func settings(fullName, spec string) string {
+	return strings.Replace(object("Settings", placed(fullName), spec), "ax.io/v1alpha1", "axsync.io/v1", 1)
+}
+
+func keyOf(kind manifest.Kind, fullName string) manifest.Key {
+	atespace, name, _ := strings.Cut(fullName, "/")
+	return manifest.Key{Kind: kind, Atespace: atespace, Name: name}
+}
+
 func key(kind manifest.Kind, name string) manifest.Key {
 	return manifest.Key{Kind: kind, Atespace: "default", Name: name}
 }

@@ -26,6 +26,7 @@ const (
 	maxPolicyItems     = 1000
 	maxExpressionBytes = 16 << 10
 	maxKeyLiterals     = 100
+	maxExtendsDepth    = 10
 )
 
 var (

@@ -6,10 +6,14 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"testing/fstest"
 )
 
 // ConfigFile holds axsync's own settings and marks a fleet's root.
 const ConfigFile = "axsync.yaml"
+
+// PipedFile is the name of what Options.Piped holds.
+const PipedFile = "<stdin>"
 
 // Variable is a value for ${NAME}.
 type Variable struct {
@@ -28,6 +32,8 @@ type Options struct {
 	Atespace string
 	// Only names the one file to read, for a file with no axsync.yaml above it.
 	Only string
+	// Piped, if not nil, is read in place of every file but axsync.yaml, under the name PipedFile.
+	Piped []byte
 	// CheckPolicy, if set, finds the errors in a policy that take more than reading it.
 	CheckPolicy func(*Policy) []Diagnostic
 
@@ -76,7 +82,7 @@ func (l *Loader) Update(fsys fs.FS, paths []string) Result {
 	reconfigured := l.readConfig(fsys)
 	s := &scanner{fsys: fsys, selection: l.config.selection}
 	// A path that cannot be placed in the tree might stand for anything.
-	if reconfigured || l.config.unusable || l.options.Only != "" ||
+	if reconfigured || l.config.unusable || l.options.Only != "" || l.options.Piped != nil ||
 		slices.ContainsFunc(paths, func(name string) bool { return path.IsAbs(name) || Within(path.Clean(name), "..") }) {
 		paths = []string{"."}
 	}
@@ -86,29 +92,38 @@ func (l *Loader) Update(fsys fs.FS, paths []string) Result {
 		outdated = l.tree.appendUnder(outdated, name)
 		switch {
 		case l.config.unusable:
+		case l.options.Piped != nil:
+			s.found = append(s.found, &file{path: PipedFile, source: PipedFile})
 		case l.options.Only != "":
 			s.found = append(s.found, &file{path: l.options.Only, source: l.options.Only})
 		default:
 			s.scan(name)
 		}
 	}
+	if l.options.Piped != nil {
+		fsys = fstest.MapFS{PipedFile: {Data: l.options.Piped}}
+	}
 	readAll(fsys, s.found, l.tree.files, l.config.scope)
 
-	warnings := l.replace(outdated, s.found)
+	warnings := l.rematrix(fsys, l.replace(outdated, s.found))
 	if slices.Contains(paths, ".") {
 		warnings = append(warnings, l.config.warnings...)
 	}
-	if errs := l.tree.load.overLimit(); errs != nil {
-		return Result{Fleet: l.fleet, Readable: l.readable, Errors: errs, Warnings: sorted(warnings)}
+	overLimit := l.tree.load.overLimit()
+	if overLimit == nil {
+		warnings = append(warnings, l.expandMatrices()...)
 	}
-	warnings = append(warnings, l.expandMatrices()...)
 	warnings = append(warnings, l.graph.resolve(l.config)...)
-	result := Result{Errors: l.errors(), Warnings: sorted(warnings)}
+	unmet := l.graph.layers.claims.findings(l.options.Piped != nil)
+	result := Result{Errors: overLimit, Warnings: sorted(append(warnings, unmet.warnings...))}
+	if overLimit == nil {
+		result.Errors = sorted(append(l.errors(), unmet.errors...))
+	}
 	if len(result.Errors) == 0 {
 		l.fleet, result.Changed = l.graph.publish(l.fleet, l.config.settings)
 		l.readable = l.fleet
 	} else {
-		l.readable = l.graph.salvage(l.readable, len(l.config.errors) == 0)
+		l.readable = l.salvage()
 	}
 	result.Fleet, result.Readable = l.fleet, l.readable
 	return result
@@ -130,7 +145,8 @@ func (l *Loader) readConfig(fsys fs.FS) bool {
 		// Parsed files stay valid for as long as their scope does.
 		next.scope = l.config.scope
 	}
-	l.graph.dependencies = newDependencies()
+	// Every file is read anew now, which makes every node stale.
+	l.graph.layers.swap(new(orZero(l.config).layer), &next.layer)
 	l.config, l.configText, l.configFailed = next, text, err != nil
 	return true
 }
@@ -169,7 +185,7 @@ func (l *Loader) errors() []Diagnostic {
 	for f := range l.tree.invalid {
 		errs = append(errs, f.errors...)
 	}
-	return sorted(errs)
+	return errs
 }
 
 // Objects lists the objects of the revision last read, valid or not, by file and line.

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -36,9 +37,29 @@ type axis struct {
 	values   []string
 }
 
-type matrixSelector struct {
-	Selector
-	matrix *matrix
+// matrices holds the entries that give a matrix. The zero value is empty.
+type matrices struct {
+	entryIndex[*matrix]
+	bySource map[Key][]*layerEntry[*matrix]
+}
+
+// replace swaps one layer's entries. If they differ, it returns the old and the new ones.
+func (m *matrices) replace(source Key, entries []*layerEntry[*matrix]) []*layerEntry[*matrix] {
+	before := m.bySource[source]
+	if reflect.DeepEqual(before, entries) {
+		return nil
+	}
+	for _, entry := range before {
+		m.remove(entry)
+	}
+	for _, entry := range entries {
+		m.add(entry)
+	}
+	if m.bySource == nil {
+		m.bySource = map[Key][]*layerEntry[*matrix]{}
+	}
+	m.bySource[source] = entries
+	return slices.Concat(before, entries)
 }
 
 func (v value) matrix() *matrix {

@@ -26,7 +26,7 @@ type member struct {
 
 // template returns nil for a manifest that no matrix expands.
 func (v value) template() *template {
-	if len(v.d.matrices) == 0 {
+	if len(v.d.matrices.placed) == 0 {
 		return nil
 	}
 	// Labels may use the matrix's variables, so the probe's errors are dropped.
@@ -35,10 +35,8 @@ func (v value) template() *template {
 	if topField(probe, "metadata").metadata(&t.Object); t.Kind != KindTask || t.Name == "" {
 		return nil
 	}
-	for _, selector := range v.d.matrices {
-		if selector.Matches(t.Object) {
-			t.matrix = selector.matrix
-		}
+	for _, entry := range v.d.matrices.matching(t.Object) {
+		t.matrix = entry.gives
 	}
 	if t.matrix == nil || len(t.matrix.axes) == 0 {
 		return nil

@@ -23,6 +23,8 @@ type document struct {
 	Object
 	// broken says that the document has errors. It still answers references to its name.
 	broken bool
+	// mayBeMisplaced says that an error is outside its spec, so its atespace may be misread.
+	mayBeMisplaced bool
 	// sensitive says that a secret variable went into text outside env values.
 	sensitive bool
 
@@ -31,6 +33,7 @@ type document struct {
 	workspace *Workspace
 	gateway   *Gateway
 	model     *Model
+	layer     *layer
 }
 
 // reference is a name that must exist in the referrer's atespace.
@@ -69,14 +72,21 @@ type parsed struct {
 	// templates is nil once they are expanded; load counts them either way.
 	templates []*template
 	load      matrixLoad
+	// mayHold lists the groups of implicit kinds that a part which could not be read may have documents of.
+	mayHold []Key
 }
 
 func parseFile(name string, content []byte, s *scope) parsed {
 	d := &decoder{file: name, scope: s}
 	var p parsed
+	readsAll := true
 	err := eachDocument(content, func(node *yaml.Node) {
 		root := d.root(node)
-		if !root.isManifest() {
+		var isManifest bool
+		if !d.succeeds(func() { isManifest = root.isManifest() }) {
+			readsAll = false
+		}
+		if !isManifest {
 			return
 		}
 		if t := root.template(); t != nil {
@@ -84,6 +94,9 @@ func parseFile(name string, content []byte, s *scope) parsed {
 			p.load.add(matrixLoad{t.matrix.size, t.bytes}, +1)
 		} else if doc := root.document(); doc != nil {
 			p.documents = append(p.documents, doc)
+			readsAll = readsAll && !doc.mayBeMisplaced
+		} else {
+			readsAll = false
 		}
 	})
 	if err != nil {
@@ -93,6 +106,9 @@ func parseFile(name string, content []byte, s *scope) parsed {
 			problem.Severity, problem.Message = SeverityWarning, "skipped as another tool's file: "+problem.Message
 		}
 		d.add(problem)
+	}
+	if err != nil || !readsAll {
+		p.mayHold = s.groupsIn(content)
 	}
 	p.findings, p.variablesInEnv = d.finish(), distinct(d.variablesInEnv)
 	return p
@@ -147,20 +163,19 @@ func (v value) document() *document {
 	d.subject, d.sensitive, d.keyLiterals = "a manifest", false, nil
 	faults := d.faults
 	top := v.fields("apiVersion", "kind", "metadata", "spec", "status")
-	if version := top.get("apiVersion"); version.isSet() && version.literal() != apiVersion {
-		version.fail(quote(version.node.Value)+" is not known", fmt.Sprintf("did you mean %q?", apiVersion))
-	}
 	kind := top.get("kind").required()
-	if !slices.Contains(kindNames, kind.literal()) {
+	top.get("apiVersion").checkVersion(Kind(kind.literal()))
+	if !slices.Contains(documentKinds, kind.literal()) {
 		if kind.isSet() {
 			kind.fail(quote(kind.node.Value)+" is not known",
-				cmp.Or(DidYouMean(kind.node.Value, kindNames), "the kinds are "+strings.Join(kindNames, ", ")))
+				cmp.Or(DidYouMean(kind.node.Value, documentKinds), "the kinds are "+strings.Join(documentKinds, ", ")))
 		}
 		return nil
 	}
 	d.subject = "a " + kind.node.Value
 	doc := &document{Object: Object{Key: Key{Kind: Kind(kind.node.Value)}, Position: v.position()}}
 	uid := top.get("metadata").metadata(&doc.Object)
+	doc.mayBeMisplaced = d.faults > faults
 	if d.member != nil {
 		d.member.identify(&doc.Object)
 	}
@@ -177,6 +192,9 @@ func (v value) document() *document {
 	case KindModel:
 		doc.model = spec.model(doc.Object)
 		doc.model.KeyLiterals = d.keyLiterals
+	case KindSettings:
+		d.subject = "a Settings document"
+		doc.layer = spec.settingsLayer(doc.Key)
 	}
 	if doc.Name == "" || doc.Atespace == "" {
 		return nil
@@ -185,10 +203,32 @@ func (v value) document() *document {
 	return doc
 }
 
+func versionOf(kind Kind) string {
+	if kind == KindSettings {
+		return settingsVersion
+	}
+	return apiVersion
+}
+
+// checkVersion lets AX's kinds go without one, as AX does.
+func (v value) checkVersion(kind Kind) {
+	isKnown := slices.Contains(documentKinds, string(kind))
+	switch want := versionOf(kind); {
+	case !v.isSet() && kind == KindSettings:
+		v.fail("is required", "write "+want)
+	case v.isSet() && v.literal() != want && (isKnown || v.literal() != settingsVersion):
+		v.fail(quote(v.node.Value)+" is not known", fmt.Sprintf("did you mean %q?", want))
+	}
+}
+
 // metadata fills in the object's identity, and returns the uid of an exported manifest.
 func (v value) metadata(object *Object) (uid string) {
 	f := v.fields("name", "atespace", "labels", "uid", "owner", "creationTimestamp", "createTime", "updateTime", "deleteTime")
-	object.Name = f.get("name").required().label()
+	if object.Kind == KindSettings && !f.get("name").isSet() {
+		object.Name = defaultSettingsName
+	} else {
+		object.Name = f.get("name").required().label()
+	}
 	object.Atespace = cmp.Or(v.d.atespace, defaultAtespace)
 	if atespace := f.get("atespace"); atespace.literal() != "" {
 		object.Atespace = atespace.label()

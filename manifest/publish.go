@@ -31,7 +31,7 @@ func (g *graph) publish(last *Fleet, settings Settings) (fleet *Fleet, changed [
 		case n.key.Kind == KindWorkspace:
 			differs = fleet.Workspaces.put(n.key, doc.workspace, func(a, b *Workspace) bool { return a.Digest == b.Digest && a.filedLike(b.Object) })
 		case n.key.Kind == KindGateway:
-			differs = fleet.Gateways.put(n.key, doc.gateway, sameGateway)
+			differs = fleet.Gateways.put(n.key, n.gateway, sameGateway)
 		case n.key.Kind == KindModel:
 			differs = fleet.Models.put(n.key, doc.model, func(a, b *Model) bool { return a.Digest == b.Digest && a.filedLike(b.Object) })
 		}
@@ -44,28 +44,6 @@ func (g *graph) publish(last *Fleet, settings Settings) (fleet *Fleet, changed [
 	g.pending = nil
 	slices.SortFunc(changed, Key.Compare)
 	return fleet, changed
-}
-
-// salvage puts over the last readable fleet the Gateways and Tasks that an invalid revision
-// leaves in no doubt. Reach is taken away by them, so a misreading must not get in.
-func (g *graph) salvage(last *Fleet, settingsAreValid bool) *Fleet {
-	fleet := last.draft()
-	for _, n := range g.pending {
-		doc := n.document()
-		switch {
-		case doc == nil || doc.broken || len(n.problems) > 0:
-		case doc.gateway != nil:
-			fleet.Gateways.put(n.key, doc.gateway, sameGateway)
-		case n.task != nil && settingsAreValid && !lostItsModel(fleet.Tasks.Get(n.key), n.task):
-			fleet.Tasks.put(n.key, n.task, sameTask)
-		}
-	}
-	return fleet
-}
-
-// lostItsModel may mean only that the atespace's one Model is in a file that does not parse.
-func lostItsModel(before, after *Task) bool {
-	return after.Launch.Model == nil && before != nil && before.Launch.Model != nil
 }
 
 func (o Object) filedLike(other Object) bool {

@@ -7,13 +7,14 @@ import (
 	"github.com/axsync/axsync/egress"
 )
 
-// Under lists, sorted, the objects in a file or directory and the tasks that depend on them.
+// Under lists, sorted, the objects in a file or directory and the Gateways and tasks that depend on them.
 func (f *Fleet) Under(name string) []Key {
 	name = path.Clean(name)
 	var keys []Key
 	shared := set[Key]{}
-	collect := func(object Object) {
-		if Within(object.File, name) {
+	isWithin := func(file string) bool { return Within(file, name) }
+	collect := func(object Object, layerFiles ...string) {
+		if isWithin(object.File) || slices.ContainsFunc(layerFiles, isWithin) {
 			shared.add(object.Key)
 			keys = append(keys, object.Key)
 		}
@@ -22,13 +23,13 @@ func (f *Fleet) Under(name string) []Key {
 		collect(workspace.Object)
 	}
 	for _, gateway := range f.Gateways.All() {
-		collect(gateway.Object)
+		collect(gateway.Object, gateway.layerFiles...)
 	}
 	for _, model := range f.Models.All() {
 		collect(model.Object)
 	}
 	for key, task := range f.Tasks.All() {
-		if Within(task.File, name) || slices.ContainsFunc(task.Uses(), shared.has) {
+		if isWithin(task.File) || slices.ContainsFunc(task.layerFiles, isWithin) || slices.ContainsFunc(task.Uses(), shared.has) {
 			keys = append(keys, key)
 		}
 	}
@@ -51,63 +52,8 @@ func (t *Task) Uses() []Key {
 	return keys
 }
 
-// Origin is a line that allows a rule.
-type Origin struct {
-	Key
-	Position
-	// Implied says that no Gateway lists the host: the line names it for a task that has none.
-	Implied bool `json:"implied,omitempty"`
-}
-
-// Origins returns the lines that allow one rule of t.Egress: a Gateway's host, or else a Git
-// remote, an MCP endpoint or the Model. A Model whose key the rule carries is always among them.
-func (f *Fleet) Origins(t *Task, rule egress.Rule) []Origin {
-	var origins []Origin
-	implied := t.Gateway == ""
-	for _, key := range t.Uses() {
-		if workspace := f.Workspaces.Get(key); workspace != nil && implied {
-			for _, need := range workspace.needs {
-				if targetOf(need.Rule) == targetOf(rule) {
-					origins = append(origins, Origin{key, need.at, true})
-				}
-			}
-		}
-		if gateway := f.Gateways.Get(key); gateway != nil {
-			for _, at := range gateway.linesCovering(rule) {
-				origins = append(origins, Origin{key, at, false})
-			}
-		}
-		if model := f.Models.Get(key); model != nil && model.api != nil && targetOf(model.api.Rule) == targetOf(rule) {
-			if implied || rule.Headers != nil && slices.EqualFunc(rule.Headers, model.api.Headers, egress.Header.Equal) {
-				origins = append(origins, Origin{key, model.api.at, implied})
-			}
-		}
-	}
-	return origins
-}
-
-// Line returns where a rule of g.Egress is first written.
-func (g *Gateway) Line(rule egress.Rule) Position {
-	if lines := g.lines[targetOf(rule)]; lines != nil {
-		return lines[0]
-	}
-	return g.Position
-}
-
 // Image returns the image of the Workspace's profile, if it has one.
 func (w *Workspace) Image() string { return w.profile.image }
-
-func (g *Gateway) linesCovering(rule egress.Rule) []Position {
-	if lines := g.lines[targetOf(rule)]; lines != nil {
-		return lines
-	}
-	for _, tls := range []bool{rule.Protocol.IsTLS(), !rule.Protocol.IsTLS()} {
-		if wider, found := g.Egress.Match(rule.Host, rule.Port, tls); found {
-			return g.lines[targetOf(wider)]
-		}
-	}
-	return nil
-}
 
 // SameTasks reports whether two fleets would run the same tasks in the same way.
 func (f *Fleet) SameTasks(other *Fleet) bool {

@@ -62,8 +62,9 @@ func (b *reachBuilder) admit(need egress.Rule) bool {
 	}
 	allowed, found := b.gateway.Egress.Match(need.Host, need.Port, tls)
 	other, otherFound := b.gateway.Egress.Match(need.Host, need.Port, !tls)
+	guessed := found && b.gateway.guessed.has(targetOf(allowed)) || !found && otherFound && b.gateway.guessed.has(targetOf(other))
 	switch {
-	case !found && (!otherFound || !b.gateway.guessesProtocols):
+	case !found && !guessed:
 		return false
 	case !found:
 		b.exact[at] = need
@@ -73,7 +74,7 @@ func (b *reachBuilder) admit(need egress.Rule) bool {
 		}
 		b.exact[at] = need
 	}
-	if b.gateway.guessesProtocols {
+	if guessed {
 		b.claim(need)
 	}
 	return true

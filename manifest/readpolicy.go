@@ -27,7 +27,7 @@ func ReadPolicy(name string, content []byte) (*Policy, []Diagnostic) {
 	if slices.ContainsFunc(root.entries(), func(e entry) bool { return e.key.Value == "policy" }) {
 		root = root.fields("policy").get("policy")
 	}
-	policy := root.policy(true)
+	policy := readPolicy(root, root.child(nil, "", ""), true)
 	if len(d.errors) == 0 && !root.isSet() {
 		// A file that was cut off or never filled must not pass for one that allows everything.
 		d.add(errorAt(Position{File: name}, "the file holds no policy", "write {} for a policy with no rules"))
@@ -35,7 +35,9 @@ func ReadPolicy(name string, content []byte) (*Policy, []Diagnostic) {
 	return policy, sorted(d.errors)
 }
 
-func (v value) policy(noDefaultWarnings bool) *Policy {
+// readPolicy reads a policy, with what an environment adds to it.
+func readPolicy(v, environment value, noDefaultWarnings bool) *Policy {
+	added := environment.fields("rules", "exemptions", "freezes")
 	f := v.fields("rules", "builtin", RuleAllowedHosts, RuleAllowedRegistries, RuleBudgets, "exemptions", "approvers", "freezes", "signedBy")
 	p := &Policy{
 		FormatVersion:     PolicyFormatVersion,
@@ -44,25 +46,28 @@ func (v value) policy(noDefaultWarnings bool) *Policy {
 		AllowedRegistries: f.get(RuleAllowedRegistries).words(value.registryPrefix),
 		Approvers:         f.get("approvers").someWords(value.approver),
 		SignedBy:          f.get("signedBy").someWords(value.publicKey),
-		Budgets:           readNamed(f.get(RuleBudgets), value.budget),
-		Rules:             readNamed(f.get("rules"), value.rule),
-		Freezes:           readNamed(f.get("freezes"), value.freeze),
+		Budgets:           readNamed(value.budget, f.get(RuleBudgets)),
+		Rules:             readNamed(value.rule, f.get("rules"), added.get("rules")),
+		Freezes:           readNamed(value.freeze, f.get("freezes"), added.get("freezes")),
 	}
-	p.Exemptions = readNamed(f.get("exemptions"), p.readExemption)
+	p.Exemptions = readNamed(p.readExemption, f.get("exemptions"), added.get("exemptions"))
 	p.readLevels(f)
 	p.seal()
 	return p
 }
 
-// readNamed reads a list whose items must differ in name.
-func readNamed[T any](v value, read func(item value, names map[string]bool) T) (items []T) {
-	list, names := v.list(), map[string]bool{}
-	if len(list) > maxPolicyItems {
-		v.fail(fmt.Sprintf("has more than %d entries", maxPolicyItems), "")
-		return nil
-	}
-	for _, item := range list {
-		items = append(items, read(item, names))
+// readNamed joins lists whose items must all differ in name.
+func readNamed[T any](read func(item value, names map[string]bool) T, lists ...value) (items []T) {
+	names := map[string]bool{}
+	for _, v := range lists {
+		list := v.list()
+		if len(items)+len(list) > maxPolicyItems {
+			v.fail(fmt.Sprintf("has more than %d entries", maxPolicyItems), "")
+			return nil
+		}
+		for _, item := range list {
+			items = append(items, read(item, names))
+		}
 	}
 	return items
 }
@@ -158,7 +163,7 @@ func (p *Policy) readExemption(v value, names map[string]bool) Exemption {
 		for _, rule := range p.Rules {
 			known = append(known, rule.Name)
 		}
-		f.get("rule").fail(quote(e.Rule)+" is no rule of this file", cmp.Or(DidYouMean(e.Rule, known), "only the file that has a rule can exempt from it"))
+		f.get("rule").fail(quote(e.Rule)+" is no rule of this file", cmp.Or(DidYouMean(e.Rule, known), "only the file that has a rule can exempt from it, and only the environment that adds one"))
 	}
 	return e
 }

@@ -20,6 +20,9 @@ const (
 
 var kindNames = []string{string(KindTask), string(KindWorkspace), string(KindGateway), string(KindModel)}
 
+// documentKinds are AX's kinds and our own.
+var documentKinds = append(slices.Clip(kindNames), string(KindSettings))
+
 // isManifest reports whether a document is meant for AX.
 func (v value) isManifest() bool {
 	// Another tool's document may break our rules, so what the probe finds is dropped.
@@ -51,14 +54,14 @@ func topField(v value, name string) value {
 
 func meantForAX(v value) bool {
 	version := topField(v, "apiVersion").literal()
-	if groupOf(version) == apiGroup {
+	if group := groupOf(version); group == apiGroup || group == settingsGroup {
 		return true
 	}
 	kind := topField(v, "kind").literal()
 	// AX itself takes a manifest with no apiVersion.
 	hasBody := topField(v, "metadata").isSet() || topField(v, "spec").isSet()
 	return hasBody && !isForeignVersion(version) &&
-		slices.ContainsFunc(kindNames, func(name string) bool { return strings.EqualFold(name, kind) })
+		slices.ContainsFunc(documentKinds, func(name string) bool { return strings.EqualFold(name, kind) })
 }
 
 func groupOf(version string) string {
@@ -69,17 +72,18 @@ func groupOf(version string) string {
 // isForeignVersion reports whether an apiVersion names an API group that is no slip for ours.
 func isForeignVersion(version string) bool {
 	group := groupOf(version)
-	if !strings.Contains(version, "/") || strings.Contains(group, "${") || group == "ax" || strings.HasPrefix(group, "ax.") {
+	if !strings.Contains(version, "/") || strings.Contains(group, "${") || group == "ax" || strings.HasPrefix(group, "ax.") ||
+		strings.HasPrefix(group, "axsync") {
 		return false
 	}
-	return len(group) > maxWordLength || levenshtein.ComputeDistance(group, apiGroup) > 2
+	return len(group) > maxWordLength || min(levenshtein.ComputeDistance(group, apiGroup), levenshtein.ComputeDistance(group, settingsGroup)) > 2
 }
 
 var (
-	groupMention = regexp.MustCompile(`(?i)\bax\.io\b`)
+	groupMention = regexp.MustCompile(`(?i)\bax\.io\b|\baxsync\.io/v\d`)
 	versionLine  = regexp.MustCompile(`(?m)^apiVersion: *["']?([^\s"']+)`)
 	kindLine     = regexp.MustCompile(`(?m)^kind:`)
-	ourKind      = regexp.MustCompile(`(?i)\bkind["']?: *["']?(` + strings.Join(kindNames, "|") + `)\b`)
+	ourKind      = regexp.MustCompile(`(?i)\bkind["']?: *["']?(` + strings.Join(documentKinds, "|") + `)\b`)
 	helmAction   = regexp.MustCompile(`\{\{-? *(\.Values|\.Release|\.Chart|(include|template|define|range|with|if|toYaml) )`)
 )
 

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/axsync/axsync/egress"
@@ -48,18 +49,23 @@ func (r *resolver) resolve(n *node, doc *document) {
 	switch {
 	case doc.task != nil:
 		n.task = r.task(n, doc)
+	case doc.gateway != nil:
+		n.gateway = r.gateway(n, doc)
+	case doc.layer != nil:
+		r.warnings = append(r.warnings, doc.layer.outranked(r.config.defaults)...)
 	case doc.workspace != nil:
 		r.follow(n, KindGateway, doc.workspace.setupGateway, &parts{})
 	}
 }
 
-// follow returns the document that a reference names, or an empty one.
+// follow returns the document that a reference names, or an empty one. A Gateway has its layers.
 func (r *resolver) follow(n *node, kind Kind, ref reference, p *parts) document {
 	if ref.name == "" {
 		return document{}
 	}
 	key := Key{kind, n.key.Atespace, ref.name}
-	doc := r.graph.use(n, key)
+	used := r.graph.use(n, key)
+	doc := used.document()
 	if doc == nil {
 		message := key.String() + " does not exist"
 		if ref.hidden {
@@ -69,9 +75,11 @@ func (r *resolver) follow(n *node, kind Kind, ref reference, p *parts) document 
 		p.incomplete = true
 		return document{}
 	}
-	p.incomplete = p.incomplete || doc.broken
+	p.incomplete = p.incomplete || used.isBroken()
 	p.sensitive = p.sensitive || doc.sensitive
-	return *doc
+	found := *doc
+	found.gateway = used.gateway
+	return found
 }
 
 func (r *resolver) parts(n *node, doc *document, chosen *choices) parts {
@@ -85,9 +93,9 @@ func (r *resolver) parts(n *node, doc *document, chosen *choices) parts {
 	if model.name == "" {
 		group := Key{Kind: KindModel, Atespace: n.key.Atespace}
 		r.graph.use(n, group)
-		if names := r.graph.names[group]; len(names) == 1 {
-			for name := range names {
-				model.name = name
+		if models := r.graph.members[group]; len(models) == 1 {
+			for only := range models {
+				model.name = only.key.Name
 			}
 		}
 	}
@@ -99,7 +107,7 @@ func (r *resolver) parts(n *node, doc *document, chosen *choices) parts {
 func (r *resolver) task(n *node, doc *document) *Task {
 	spec := doc.task
 	chosen := &choices{Task: Task{Object: doc.Object, Launch: spec.launch, OwnHash: spec.ownHash, Suspend: spec.suspend}}
-	r.config.choose(chosen)
+	r.graph.layers.choose(chosen)
 	p := r.parts(n, doc, chosen)
 	waitsFor := orZero(r.graph.dependencies.assign(n, chosen.dependsOn))
 	if p.incomplete {
@@ -147,8 +155,15 @@ func (r *resolver) checkOwnRunner(n *node, task *Task, setting Position) {
 	if err := (launch.Assignment{Run: task.LaunchHash, OwnHash: task.OwnHash, Spec: task.Launch}).CheckOwnRunner(); err != nil {
 		n.fail(errorAt(task.Position, n.key.String()+": "+err.Error(), "runner: "+ourRunner+" has no such limit"))
 	}
-	if agent := task.Launch.Agent; task.Launch.TimeLimit > 0 || agent.Command != nil || agent.MaxTurns > 0 || agent.MaxTokens > 0 {
-		r.warnings = append(r.warnings, warningAt(setting, "timeLimit and agent have no effect with runner: image, since axsync's runner keeps them", ""))
+	if task.Launch.TimeLimit == 0 && reflect.ValueOf(task.Launch.Agent).IsZero() {
+		return
+	}
+	const voided = "timeLimit and agent have no effect with runner: image, since axsync's runner keeps them"
+	if setting.File == ConfigFile {
+		r.warnings = append(r.warnings, warningAt(setting, voided, ""))
+	} else {
+		// Else a team could shed the limits that axsync.yaml sets.
+		n.fail(errorAt(setting, voided, "choose the runner in "+ConfigFile))
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 
 // ConfigSchema describes axsync.yaml.
 func ConfigSchema() *jsonschema.Schema {
-	schema := explorer{read: func(content []byte, p *probe) { parseConfig(content, nil, Options{probe: p}) }}.mapping(nil)
+	schema := explorer{read: func(content []byte, p *probe) { parseConfig(content, nil, Options{Env: anyKey, probe: p}) }}.mapping(nil)
 	schema.Schema, schema.Title = schemaDraft, ConfigFile
 	return schema
 }
@@ -33,16 +33,20 @@ func ConfigSchema() *jsonschema.Schema {
 // Schema describes one manifest of any kind.
 func Schema() *jsonschema.Schema {
 	schema := &jsonschema.Schema{
-		Schema: schemaDraft, Title: "AX manifest", Types: []string{"object", "null"}, Required: []string{"kind", "metadata"},
-		Properties: map[string]*jsonschema.Schema{"kind": enum(kindNames...)},
+		Schema: schemaDraft, Title: "AX manifest", Types: []string{"object", "null"}, Required: []string{"kind"},
+		Properties: map[string]*jsonschema.Schema{"kind": enum(documentKinds...)},
 	}
-	for _, kind := range kindNames {
+	for _, kind := range documentKinds {
+		version := versionOf(Kind(kind))
 		ofKind := explorer{
-			head: "apiVersion: " + apiVersion + "\nkind: " + kind + "\n",
+			head: "apiVersion: " + version + "\nkind: " + kind + "\n",
 			read: func(content []byte, p *probe) { parseFile("", content, &scope{probe: p}) },
 		}.mapping(nil)
-		ofKind.Properties["apiVersion"], ofKind.Properties["kind"] = enum(apiVersion), enum(kind)
-		ofKind.PatternProperties["^api_version$"] = enum(apiVersion)
+		ofKind.Properties["apiVersion"], ofKind.Properties["kind"] = enum(version), enum(kind)
+		ofKind.PatternProperties["^api_version$"] = enum(version)
+		if Kind(kind) != KindSettings {
+			ofKind.Required = append(ofKind.Required, "metadata")
+		}
 		isKind := &jsonschema.Schema{Required: []string{"kind"}, Properties: map[string]*jsonschema.Schema{"kind": enum(kind)}}
 		schema.AllOf = append(schema.AllOf, &jsonschema.Schema{If: isKind, Then: ofKind})
 	}

@@ -51,32 +51,43 @@ func TestTheSchemasAndTheLoaderAgree(t *testing.T) {
 	}
 	for content, valid := range map[string]bool{
 		object("Task", "{command: [sleep, 10], debug: 'true', config: {a: [1, {b: 2}]}, session_id: s}\nstatus: {any: thing}"): true,
-		object("Task", "{comand: [a]}"):                                                 false,
-		object("Task", "{command: a}"):                                                  false,
-		object("Task", "{debug: maybe}"):                                                false,
-		object("Task", "{gateway: a}"):                                                  false,
-		object("Task", "{env: [{value: a}]}"):                                           false,
-		object("Task", "{listeners: []}"):                                               false,
-		object("Job", "{}"):                                                             false,
-		object("Gateway", "{egress: {allowlist: {hosts: [{host: a.org}]}}}"):            true,
-		object("Gateway", "{egress: [{http: {hostnames: [a.org], ports: {all: {}}}}]}"): true,
-		object("Gateway", "{egress: {allowlist: {hosts: [a.org]}}}"):                    false,
-		object("Gateway", "{listeners: [{port: 70000}]}"):                               false,
-		object("Model", "{provider: google, model: m, secretKey: k}"):                   true,
-		object("Model", "{provider: google, model: m, secretKey: {name: n, key: k}}"):   true,
-		object("Workspace", "{mcp: [{name: a, command: b}]}"):                           true,
-		"tasks: [{match: {name: a}, matrix: {count: 2, shard: [a, b]}}]":                true,
-		"tasks: [{match: {name: a}, matrix: {shard: 2}}]":                               false,
-		"tasks: [{idleSuspend: 1m}]":                                                    false,
-		"defaults: {runner: other}":                                                     false,
-		"vars: {A: [1]}":                                                                false,
-		"rollout: {max_wave: 5}":                                                        true,
+		object("Task", "{comand: [a]}"):                                                                false,
+		object("Task", "{command: a}"):                                                                 false,
+		object("Task", "{debug: maybe}"):                                                               false,
+		object("Task", "{gateway: a}"):                                                                 false,
+		object("Task", "{env: [{value: a}]}"):                                                          false,
+		object("Task", "{listeners: []}"):                                                              false,
+		object("Job", "{}"):                                                                            false,
+		object("Gateway", "{egress: {allowlist: {hosts: [{host: a.org}]}}}"):                           true,
+		object("Gateway", "{egress: [{http: {hostnames: [a.org], ports: {all: {}}}}]}"):                true,
+		object("Gateway", "{egress: {allowlist: {hosts: [a.org]}}}"):                                   false,
+		object("Gateway", "{listeners: [{port: 70000}]}"):                                              false,
+		object("Model", "{provider: google, model: m, secretKey: k}"):                                  true,
+		object("Model", "{provider: google, model: m, secretKey: {name: n, key: k}}"):                  true,
+		object("Workspace", "{mcp: [{name: a, command: b}]}"):                                          true,
+		"tasks: [{match: {name: a}, matrix: {count: 2, shard: [a, b]}}]":                               true,
+		"tasks: [{match: {name: a}, matrix: {shard: 2}}]":                                              false,
+		"tasks: [{idleSuspend: 1m}]":                                                                   false,
+		"defaults: {runner: other}":                                                                    false,
+		"vars: {A: [1]}":                                                                               false,
+		"gateways: [{match: {name: a}, extends: [b], add: [a.org]}]":                                   true,
+		"gateways: [{match: {name: a}, add: a.org}]":                                                   false,
+		"gateways: [{add: [a.org]}]":                                                                   false,
+		"environments: {x: {defaults: {image: a}, rollout: {first: 2}, policy: {freezes: []}}}":        true,
+		"environments: {x: {tasks: [{match: {}, imag: a}]}}":                                           false,
+		"environments: {x: {policy: {signedBy: []}}}":                                                  false,
+		"apiVersion: axsync.io/v1\nkind: Settings\nspec: {tasks: [{match: {}, agent: {maxTurns: 2}}]}": true,
+		settings("a/s", "gateways: [{match: {}, add: [a.org]}]"):                                       true,
+		settings("a/s", "defaults: {}"):                                                                false,
+		object("Settings", "{}"):                                                                       false,
+		"apiVersion: ax.io/v1alpha1\nkind: Task":                                                       false,
+		"rollout: {max_wave: 5}":                                                                       true,
 	} {
 		file := manifest.ConfigFile
 		if strings.HasPrefix(content, "apiVersion") {
 			file = "a.yaml"
 		}
-		loaded := manifest.NewLoader(manifest.Options{}).Load(fstest.MapFS{file: {Data: []byte(content)}})
+		loaded := manifest.NewLoader(manifest.Options{Env: "x"}).Load(fstest.MapFS{file: {Data: []byte(content)}})
 		if err := checks[file](content); (err == nil) != valid || (len(loaded.Errors) == 0) != valid {
 			t.Errorf("%s\nwant valid: %t; the schema says %v, and the loader %v", content, valid, err, loaded.Errors)
 		}
@@ -86,7 +97,9 @@ func TestTheSchemasAndTheLoaderAgree(t *testing.T) {
 func TestTheExamplesFitTheSchemas(t *testing.T) {
 	checkManifest, checkConfig := validator(t, manifest.Schema()), validator(t, manifest.ConfigSchema())
 	examples, _ := filepath.Glob("../examples/fleet/*.yaml")
-	if len(examples) == 0 {
+	teams, _ := filepath.Glob("../examples/teams/*/*.yaml")
+	examples = append(append(examples, teams...), "../examples/teams/axsync.yaml")
+	if len(teams) == 0 {
 		t.Fatal("found no examples")
 	}
 	inManual := regexp.MustCompile("(?s)```yaml\n(.*?)```")

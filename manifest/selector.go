@@ -48,36 +48,3 @@ func (v value) namePattern() string {
 }
 
 func isNamePattern(pattern string) bool { return pattern != "" && doublestar.ValidatePattern(pattern) }
-
-// taskEntry is defaults, or one entry of tasks.
-type taskEntry struct {
-	Selector
-	assignments
-}
-
-func (c *config) readTaskEntries(defaults, tasks value) {
-	c.taskEntries = []taskEntry{{Selector{Name: "*", Atespace: "*"}, readTaskSettings(defaults.fields(settingNames("")...))}}
-	known := append([]string{"match"}, settingNames("")...)
-	for _, item := range tasks.list() {
-		f := item.fields(known...)
-		c.taskEntries = append(c.taskEntries,
-			taskEntry{selectorIn(f.get("match").required().fields("name", "atespace", "labels")), readTaskSettings(f)})
-	}
-	for _, entry := range c.taskEntries {
-		var given choices
-		entry.applyTo(&given)
-		if given.matrix != nil {
-			c.scope.matrices = append(c.scope.matrices, matrixSelector{entry.Selector, given.matrix})
-		}
-		c.hasDependencies = c.hasDependencies || given.dependsOn != nil
-	}
-}
-
-// choose applies the entries that match a task, so that a later one outranks an earlier one.
-func (c *config) choose(chosen *choices) {
-	for i := range c.taskEntries {
-		if entry := &c.taskEntries[i]; entry.Matches(chosen.Object) {
-			entry.applyTo(chosen)
-		}
-	}
-}

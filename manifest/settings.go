@@ -40,24 +40,27 @@ type Rollout struct {
 // DefaultRollout takes 10,000 tasks in 25 waves.
 var DefaultRollout = Rollout{Waves: true, First: 1, Growth: 4, MaxWave: 500, ReadyTimeout: 5 * time.Minute, Settle: time.Second}
 
-// ReadSettings reads the settings from axsync.yaml alone. It needs no environment or variable,
-// and so checks only the file's syntax, its top-level fields and the settings themselves.
-func ReadSettings(fsys fs.FS) (Settings, []Diagnostic) {
+// ReadSettings reads the settings from axsync.yaml alone, without those of any environment. It needs
+// no variable, and so checks only the file's syntax, its top-level fields and the settings themselves.
+func ReadSettings(fsys fs.FS) (Settings, []Diagnostic) { return ReadSettingsIn(fsys, "") }
+
+// ReadSettingsIn is ReadSettings with an environment's rollout and policy, if the file declares it.
+func ReadSettingsIn(fsys fs.FS, environment string) (Settings, []Diagnostic) {
 	d := &decoder{file: ConfigFile, scope: &scope{}}
-	settings := readSettings(d.configFields(readConfigFile(fsys)))
+	top := d.configFields(readConfigFile(fsys))
+	settings := readSettings(top, top.get("environments").environment(environment))
 	return settings, sorted(d.errors)
 }
 
-func readSettings(f fields) Settings {
-	d := f.of.d
-	d.verbatim = true
-	defer func() { d.verbatim = false }()
+func readSettings(f, environment fields) Settings {
+	f.of.d.verbatim, environment.of.d.verbatim = true, true
+	defer func() { f.of.d.verbatim, environment.of.d.verbatim = false, false }()
 	settings := Settings{
 		Name:               f.get("fleet").literal(),
 		PruneKeep:          f.get("prune").fields("keep").get("keep").durationOr(defaultPruneKeep),
 		CutOpenConnections: f.get("egress").fields("cutOpenConnections").get("cutOpenConnections").boolean(),
-		Rollout:            f.get("rollout").rollout(),
-		Policy:             f.get("policy").policy(false),
+		Rollout:            readRollout(f.get("rollout"), environment.get("rollout")),
+		Policy:             readPolicy(f.get("policy"), environment.get("policy"), false),
 	}
 	if f.get("fleet").isSet() && !egress.IsLabel(settings.Name) {
 		f.get("fleet").fail(quote(settings.Name)+" is not a valid name", labelRule)
@@ -66,18 +69,33 @@ func readSettings(f fields) Settings {
 	return settings
 }
 
-func (v value) rollout() Rollout {
-	f := v.fields("waves", "first", "growth", "maxWave", "readyTimeout", "settle")
-	r := Rollout{
-		Waves:        !f.get("waves").isSet() || f.get("waves").boolean(),
-		First:        cmp.Or(f.get("first").integer(1, maxWaveSize), DefaultRollout.First),
-		Growth:       cmp.Or(f.get("growth").integer(1, maxGrowth), DefaultRollout.Growth),
-		ReadyTimeout: f.get("readyTimeout").durationOr(DefaultRollout.ReadyTimeout),
-		Settle:       f.get("settle").durationOr(DefaultRollout.Settle),
+// readRollout takes each field from the environment if that has it.
+func readRollout(top, environment value) Rollout {
+	known := []string{"waves", "first", "growth", "maxWave", "readyTimeout", "settle"}
+	general, own := top.fields(known...), environment.fields(known...)
+	r := rolloutOf(general.get)
+	if !environment.isSet() {
+		return r
 	}
-	r.MaxWave = cmp.Or(f.get("maxWave").integer(r.First, maxWaveSize), max(r.First, DefaultRollout.MaxWave))
+	return rolloutOf(func(name string) value {
+		if own.get(name).isSet() {
+			return own.get(name)
+		}
+		return general.get(name)
+	})
+}
+
+func rolloutOf(get func(name string) value) Rollout {
+	r := Rollout{
+		Waves:        !get("waves").isSet() || get("waves").boolean(),
+		First:        cmp.Or(get("first").integer(1, maxWaveSize), DefaultRollout.First),
+		Growth:       cmp.Or(get("growth").integer(1, maxGrowth), DefaultRollout.Growth),
+		ReadyTimeout: get("readyTimeout").durationOr(DefaultRollout.ReadyTimeout),
+		Settle:       get("settle").durationOr(DefaultRollout.Settle),
+	}
+	r.MaxWave = cmp.Or(get("maxWave").integer(r.First, maxWaveSize), max(r.First, DefaultRollout.MaxWave))
 	if r.ReadyTimeout == 0 {
-		f.get("readyTimeout").fail("must be above zero", "to restart all tasks at once, set waves: false")
+		get("readyTimeout").fail("must be above zero", "to restart all tasks at once, set waves: false")
 	}
 	return r
 }

@@ -54,25 +54,29 @@ type choices struct {
 }
 
 type taskSetting struct {
-	// block is empty for a setting at the top of an entry.
-	block, name string
-	read        func(value) assignment
+	// path is the block, if there is one, and the name.
+	path, block, name string
+	read              func(value) func(*choices)
 }
 
 // assignment gives a task one value that was read.
-type assignment func(*choices)
+type assignment struct {
+	setting string
+	at      Position
+	assign  func(*choices)
+}
 
 // assignments are the settings that one entry gives.
 type assignments []assignment
 
 func (list assignments) applyTo(c *choices) {
-	for _, assign := range list {
-		assign(c)
+	for _, given := range list {
+		given.assign(c)
 	}
 }
 
 func setting[T any](path string, read func(value) T, assign func(*choices, T)) taskSetting {
-	s := taskSetting{name: path, read: func(v value) assignment {
+	s := taskSetting{path: path, name: path, read: func(v value) func(*choices) {
 		given := read(v)
 		return func(c *choices) { assign(c, given) }
 	}}
@@ -112,7 +116,7 @@ func readTaskSettings(entry fields) assignments {
 		// Empty text is read for its errors, and leaves an earlier value standing.
 		assign := s.read(field)
 		if !field.is(yaml.ScalarNode) || field.node.Value != "" {
-			list = append(list, assign)
+			list = append(list, assignment{s.path, field.position(), assign})
 		}
 	}
 	return list

@@ -41,7 +41,8 @@ func snapshotOf(t *rapid.T, fleet *manifest.Fleet) snapshot {
 		s.Meaning[o.Key], s.Places[o.Key] = fmt.Sprint(o.File, o.Labels, string(text)), fmt.Sprint(o.Position)
 	}
 	for _, o := range fleet.Tasks.All() {
-		note(o.Object, o.Launch, o.LaunchHash, o.OwnHash, o.Gateway, o.Egress, o.Suspend, o.DependsOn, o.IdleSuspend, o.Matrix)
+		note(o.Object, o.Launch, o.LaunchHash, o.OwnHash, o.Gateway, o.Egress, o.Suspend, o.DependsOn, o.TaskSettings, o.Matrix)
+		s.Places[o.Key] += fmt.Sprint(fleet.LayerFiles(o))
 		for _, rule := range o.Egress {
 			s.Places[o.Key] += fmt.Sprint(fleet.Origins(o, rule))
 		}
@@ -51,6 +52,10 @@ func snapshotOf(t *rapid.T, fleet *manifest.Fleet) snapshot {
 	}
 	for _, o := range fleet.Gateways.All() {
 		note(o.Object, o.Egress)
+		for _, rule := range o.Egress {
+			s.Places[o.Key] += fmt.Sprint(o.Origins(rule))
+		}
+		s.Places[o.Key] += fmt.Sprint(o.Removal("b.com", 443))
 	}
 	for _, o := range fleet.Models.All() {
 		note(o.Object, o.Launch, o.SecretName)
@@ -92,7 +97,31 @@ var waiting = map[string][]string{
 	"c.yaml": {"", object("Task", "c", ""), object("Task", "c, labels: {x: y}", ""), object("Task", "c, labels: {x: y, cycle: y}", "")},
 }
 
+// layered is like contents, for Settings documents and Gateways that extend others.
+var layered = map[string][]string{
+	"axsync.yaml": {"", "defaults: {gateway: g}", "tasks: [{match: {name: t}, idleSuspend: 9m}]", "gateways: [{match: {name: g}, extends: [shared/base]}]",
+		"gateways: [{match: {name: '*'}, extends: [shared/base]}, {match: {name: g}, remove: [b.com]}]", "tasks: [{match: {name: u}, matrix: {}}]"},
+	"base.yaml": {hosts("shared/base", "a.com", "b.com"), "\n" + hosts("shared/base", "a.com", "b.com"), hosts("shared/base", "a.com"),
+		hosts("shared/base", "*.com"), "", hosts("shared/base", "a.com") + hosts("default/h", "h.com")},
+	"g.yaml": {hosts("default/g"), hosts("default/g", "b.com"), object("Gateway", "g, labels: {a: b}", ""), gateway("x: 1")},
+	"s.yaml": {"", settings("default/s", "gateways: [{match: {name: g}, extends: [shared/base], add: ['c.com:8080']}]"),
+		"\n" + settings("default/s", "gateways: [{match: {name: g}, extends: [shared/base], add: ['c.com:8080']}]"),
+		settings("default/s", "gateways: [{match: {labels: {a: b}}, add: [b.com]}], tasks: [{match: {name: 'u*'}, gateway: g}]"),
+		settings("default/s", "tasks: [{match: {name: u}, matrix: {V: [a, b]}}, {match: {name: t}, dependsOn: [u]}]"),
+		settings("default/s", "tasks: [{match: {labels: {a: b}}, matrix: {count: 2}}, {match: {name: u-1}, idleSuspend: 2m}]"),
+		settings("default/s", "tasks: [{match: {name: t}, dependsOn: ['u*']}]"), settings("default/s", "tasks: [")},
+	"d/z.yaml": {"", settings("default/z", "tasks: [{match: {}, idleSuspend: 1m}]"), settings("default/s", "tasks: [{match: {name: u}, matrix: {count: 1}}]"),
+		settings("default/z", "gateways: [{match: {name: g}, remove: [b.com]}]"), settings("default/z", "tasks: [{match: {name: u}, dependsOn: [t]}]"),
+		settings("shared/z", "gateways: [{match: {name: base}, extends: [default/g]}]"), settings("shared/z", "gateways: [{match: {}, add: [z.com]}]"),
+		settings("default/z", "gateways: [{match: {name: g}, extends: [h]}, {match: {name: h}, extends: [shared/base]}]")},
+	"t.yaml": {"", task(""), task("gateway: {name: g}, workspace: {name: w}")},
+	"u.yaml": {object("Task", "u", ""), object("Task", "u, labels: {a: b}", ""), object("Task", "u", "image: '${V}'"), "",
+		object("Task", "u", "") + settings("default/own", "tasks: [{match: {name: u}, matrix: {count: 2}}]")},
+	"w.yaml": {workspace(""), workspace("git: [{repo: 'http://c.com:8080/r'}]")},
+}
+
 func TestUpdatesEqualAFreshLoad(t *testing.T) {
+	t.Run("of layers", func(t *testing.T) { checkUpdates(t, layered) })
 	t.Run("of files", func(t *testing.T) { checkUpdates(t, contents) })
 	t.Run("of dependencies", func(t *testing.T) { checkUpdates(t, waiting) })
 }
@@ -172,6 +201,36 @@ func TestUpdateCostsTheSameInALargerFleet(t *testing.T) {
 	}
 	if small, large := allocations(10), allocations(1000); large > 1.5*small {
 		t.Errorf("an update allocates %v times among 10 tasks, and %v among 1000", small, large)
+	}
+}
+
+func TestAnEditOfALayerCostsTheSameInALargerFleet(t *testing.T) {
+	for file, edit := range map[string]func(n int) string{
+		"base.yaml": func(n int) string { return hosts("shared/base", fmt.Sprintf("v%d.com", n)) },
+		"s.yaml": func(n int) string {
+			return settings("default/s", fmt.Sprintf("tasks: [{match: {name: t0}, idleSuspend: %dm, dependsOn: [t1]}], gateways: [{match: {name: own}, add: [v%d.com]}]", n, n))
+		},
+	} {
+		allocations := func(tasks int) float64 {
+			fleet := bigFleet(tasks)
+			for i := range tasks {
+				fleet[fmt.Sprintf("s%d.yaml", i)] = settings(fmt.Sprint("default/s", i), fmt.Sprintf("tasks: [{match: {name: t%d}, dependsOn: [t]}]", i))
+			}
+			fleet["axsync.yaml"] = "gateways: [{match: {name: own}, extends: [shared/base]}]"
+			fleet["own.yaml"], fleet["base.yaml"] = hosts("default/own")+task("gateway: {name: own}"), hosts("shared/base")
+			fleet["s.yaml"], fleet[file] = "", edit(1)
+			fsys, loader := fleet.fs(), manifest.NewLoader(options)
+			valid(t, loader.Load(fsys))
+			edits := 1
+			return testing.AllocsPerRun(10, func() {
+				edits++
+				fsys[file] = &fstest.MapFile{Data: []byte(edit(edits))}
+				equal(t, len(loader.Update(fsys, []string{file}).Changed), 3)
+			})
+		}
+		if small, large := allocations(10), allocations(1000); large > 1.5*small {
+			t.Errorf("an edit of %s allocates %v times among 10 tasks, and %v among 1000", file, small, large)
+		}
 	}
 }
 

@@ -20,14 +20,14 @@ type scope struct {
 	// baseURLs holds the providers that axsync.yaml gives an address.
 	baseURLs   map[string]string
 	registries map[string]registryAddresses
-	// matrices is in the order of axsync.yaml, where the last match wins.
-	matrices []matrixSelector
+	// matrices changes with the Settings documents, and the files that this affects are read again.
+	matrices matrices
 	probe    *probe
 }
 
 func (s *scope) equal(other *scope) bool {
 	return s.atespace == other.atespace && maps.Equal(s.variables, other.variables) && maps.Equal(s.baseURLs, other.baseURLs) &&
-		maps.Equal(s.registries, other.registries) && reflect.DeepEqual(s.matrices, other.matrices)
+		maps.Equal(s.registries, other.registries) && reflect.DeepEqual(s.matrices.bySource[Key{}], other.matrices.bySource[Key{}])
 }
 
 // textUse is where text ends up, which decides what its variables may be.

@@ -1,0 +1,24 @@
+# Three teams in two environments. Every host is written once.
+fleet: teams
+
+gateways:
+  # Each team's Gateway starts from the shared one.
+  - match: {name: agents}
+    extends: [shared/base]
+
+environments:
+  staging:
+    vars: {ENV: staging}
+    rollout: {waves: false}
+    gateways:
+      - match: {atespace: shared}
+        add: [staging.example.com]
+  prod:
+    vars: {ENV: prod}
+    defaults: {checkpoint: 15m}
+    gateways:
+      - match: {atespace: shared}
+        add: [app.example.com]
+    policy:
+      rules:
+        - {name: no-debug, for: Task, deny: task.debug, message: debug opens a shell}

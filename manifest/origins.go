@@ -1,0 +1,85 @@
+package manifest
+
+import (
+	"slices"
+
+	"github.com/axsync/axsync/egress"
+)
+
+// Place is a line of a file, with the object that it speaks of.
+type Place struct {
+	Key
+	Position
+}
+
+// Origin is a line that allows a rule, or that removes one.
+type Origin struct {
+	Place
+	// Implied says that no Gateway lists the host: the line names it for a task that has none.
+	Implied bool `json:"implied,omitempty"`
+	// Through has the lines of extends that hand it on, ending with the Gateway that was asked about.
+	Through []Place `json:"through,omitempty"`
+}
+
+// Origins returns the lines that allow one rule of t.Egress: a Gateway's host, or else a Git
+// remote, an MCP endpoint or the Model. A Model whose key the rule carries is always among them.
+func (f *Fleet) Origins(t *Task, rule egress.Rule) []Origin {
+	var origins []Origin
+	implied := t.Gateway == ""
+	for _, key := range t.Uses() {
+		if workspace := f.Workspaces.Get(key); workspace != nil && implied {
+			for _, need := range workspace.needs {
+				if targetOf(need.Rule) == targetOf(rule) {
+					origins = append(origins, Origin{Place: Place{key, need.at}, Implied: true})
+				}
+			}
+		}
+		if gateway := f.Gateways.Get(key); gateway != nil {
+			origins = append(origins, gateway.Origins(rule)...)
+		}
+		if model := f.Models.Get(key); model != nil && model.api != nil && targetOf(model.api.Rule) == targetOf(rule) {
+			if implied || rule.Headers != nil && slices.EqualFunc(rule.Headers, model.api.Headers, egress.Header.Equal) {
+				origins = append(origins, Origin{Place: Place{key, model.api.at}, Implied: implied})
+			}
+		}
+	}
+	return origins
+}
+
+// Origins returns the lines that list a rule, or else those of the wildcard that covers it.
+func (g *Gateway) Origins(rule egress.Rule) []Origin {
+	if origins := g.origins[targetOf(rule)]; origins != nil {
+		return origins
+	}
+	for _, tls := range []bool{rule.Protocol.IsTLS(), !rule.Protocol.IsTLS()} {
+		if wider, found := g.Egress.Match(rule.Host, rule.Port, tls); found {
+			return g.origins[targetOf(wider)]
+		}
+	}
+	return nil
+}
+
+// Line returns where a rule of g.Egress is first written.
+func (g *Gateway) Line(rule egress.Rule) Position {
+	if origins := g.origins[targetOf(rule)]; origins != nil {
+		return origins[0].Position
+	}
+	return g.Position
+}
+
+// Removal returns the line of remove that took a host and port from the Gateway or from a base, if one did.
+func (g *Gateway) Removal(host string, port int) (Origin, bool) {
+	for _, pattern := range egress.PatternsCovering(host) {
+		for _, candidate := range [...]int{port, egress.AnyPort} {
+			if origin, found := g.removals[target{pattern, candidate}]; found {
+				return origin, true
+			}
+		}
+	}
+	return Origin{}, false
+}
+
+// LayerFiles lists, sorted, the files of the Settings documents and base Gateways that have a say in a task.
+func (f *Fleet) LayerFiles(t *Task) []string {
+	return distinct(slices.Concat(t.layerFiles, orZero(f.GatewayOf(t)).layerFiles))
+}

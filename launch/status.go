@@ -15,6 +15,13 @@ const (
 	LogsPath = "/axsync/v1/logs"
 )
 
+// DiskFullPath, on MetadataPort, takes a POST from the embedded runtime. It kills the task's
+// processes and fails the run.
+const DiskFullPath = "/axsync/v1/disk-full"
+
+// MachineVariable is set by the embedded runtime, to a value that changes with each boot of its machine.
+const MachineVariable = OwnPrefix + "MACHINE"
+
 // ListenWait is for how long a request that has woken a task waits for its command to listen.
 const ListenWait = 15 * time.Second
 
@@ -62,6 +69,9 @@ type Usage struct {
 
 // ExitRecorded is the type of a condition that is there, and False, when the end of a run is not on the durable volume.
 const ExitRecorded = "ExitRecorded"
+
+// DiskSpace is the type of a condition that is there, and False, when a run failed on a full disk.
+const DiskSpace = "DiskSpace"
 
 // Condition is one fact about a task, in Kubernetes' manner.
 type Condition struct {

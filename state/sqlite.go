@@ -20,6 +20,9 @@ func (s *sqliteStore) failure(err error) error {
 	if err == nil {
 		return nil
 	}
+	if isDamage(err) {
+		return fmt.Errorf("state in %s is damaged: %w; %s", s.path, err, wayBack)
+	}
 	return fmt.Errorf("state in %s: %w", s.path, err)
 }
 

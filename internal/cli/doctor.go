@@ -17,6 +17,7 @@ import (
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
+	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/sync"
 )
 
@@ -67,6 +68,7 @@ func (c *checkup) run(ctx context.Context, args []string) error {
 	}
 	if c.target.substrate == "" {
 		c.checkNamespaces()
+		hasTarget = c.checkHome(ctx) && hasTarget
 	}
 	var target connection
 	defer target.close()
@@ -174,6 +176,18 @@ func (c *checkup) checkNamespaces() {
 	default:
 		c.Warn("namespaces", err.Error(), fix)
 	}
+}
+
+// checkHome reads the embedded runtime's files, if it has any, and reports whether it can start.
+func (c *checkup) checkHome(ctx context.Context) (canStart bool) {
+	home, err := local.DefaultHome()
+	if _, missing := os.Stat(string(home)); err != nil || missing != nil {
+		return true
+	}
+	if _, missing := os.Stat(home.StateFile()); missing == nil && c.target.redis.url == "" {
+		c.Check("state", state.CheckSQLite(ctx, home.StateFile()), home.StateFile()+" is sound")
+	}
+	return c.Check("home", home.CheckRecords(), "the embedded runtime can take up its tasks")
 }
 
 func (c *checkup) checkRuntime(ctx context.Context, target *connection, atespaces []string) {

@@ -12,6 +12,8 @@ import (
 // shortfall is a way in which a task is not what its manifests ask for.
 type shortfall struct{ condition, reason, explanation string }
 
+const ranOnce = "RanOnce"
+
 var (
 	workKept = shortfall{"WorkspaceCurrent", "ExistingWorkKept",
 		"left as found, though the manifest asks for something else"}
@@ -29,6 +31,16 @@ var (
 		"no key or base URL variable is known for the provider"}
 	exitNotRecorded = shortfall{launch.ExitRecorded, "WriteFailed",
 		"the command may run again if the task restarts"}
+	diskFull = shortfall{launch.DiskSpace, "DiskFull",
+		"the disk was full"}
+	filesUnsure = shortfall{"FilesStored", "MachineRestarted",
+		"the machine restarted before the run's files were known to be on disk"}
+	exitedAtStop = shortfall{ranOnce, "ExitedAtStop",
+		"the command started again, since it exited only after SIGTERM told it to stop"}
+	machineCrashed = shortfall{ranOnce, "MachineCrashed",
+		"the command started again after a crash of the machine"}
+	interrupted = shortfall{ranOnce, "Interrupted",
+		"the command started again, since its sandbox ended with no warning"}
 )
 
 // add names one more subject in the shortfall's condition.

@@ -88,8 +88,12 @@ func serve(o options) error {
 		return err
 	}
 	server := startServer(public, t.handler())
-	startServer(private, metadataHandler(assignment))
-	t.run(ctx)
+	work, cancelWork := context.WithCancel(ctx)
+	defer cancelWork()
+	inside := metadataHandler(assignment)
+	inside.Handle("POST "+launch.DiskFullPath, t.serveDiskFull(cancelWork))
+	startServer(private, inside)
+	t.run(work)
 	<-ctx.Done()
 	t.stop()
 	finishRequests(server)

@@ -9,7 +9,7 @@ import (
 )
 
 // metadataHandler shows env values, so only the task itself may reach it.
-func metadataHandler(assignment launch.Assignment) http.Handler {
+func metadataHandler(assignment launch.Assignment) *http.ServeMux {
 	const prefix = "GET /metadata/v1alpha1/ax/"
 	mux := http.NewServeMux()
 	mux.HandleFunc(prefix+"task", func(w http.ResponseWriter, _ *http.Request) { serveYAML(w, assignment.TaskYAML()) })

@@ -27,8 +27,17 @@ type runRecord struct {
 	Emptied []string      `json:"emptied,omitempty"`
 	Spent   time.Duration `json:"spent,omitempty"`
 	Usage   launch.Usage  `json:"usage,omitzero"`
+	// Started is set from the command's start until the signal of a stop ends it.
+	Started *startRecord `json:"started,omitempty"`
 	// Ended is set once the command has exited or the start has failed.
 	Ended *launch.Status `json:"ended,omitempty"`
+}
+
+type startRecord struct {
+	// Machine is the value of launch.MachineVariable.
+	Machine string `json:"machine,omitempty"`
+	// ExitAtStop is the code with which the command exited after it was told to stop.
+	ExitAtStop *int `json:"exitAtStop,omitempty"`
 }
 
 // beginRun takes up this Run's record, or starts one.
@@ -61,6 +70,10 @@ func (t *task) beginRun() error {
 	}
 	if mustEmpty {
 		next.Emptied = append(next.Emptied[max(0, len(next.Emptied)+1-maxEmptied):], t.Run)
+	}
+	// A move back to an earlier run must not find that run's note.
+	if last != nil {
+		_ = os.Remove(t.store.Path(exitNoteName))
 	}
 	if err := durable.Save(t.store, runRecordName, next); err != nil {
 		return err

@@ -26,6 +26,8 @@ func (t *task) snapshot() launch.Status {
 
 func (t *task) stage() launch.Stage { return t.snapshot().Stage }
 
+func (t *task) hasEnded() bool { return !t.snapshot().FinishedAt.IsZero() }
+
 func (t *task) report() launch.Status {
 	status := t.snapshot()
 	if status.Stage == launch.Running {

@@ -1,13 +1,13 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/axsync/axsync/internal/runner/activity"
@@ -34,18 +34,17 @@ type task struct {
 	env        map[string]string
 	// prepared is set once set-up has returned.
 	prepared *setup.Job
+	// started is the command, if there is one and it has started.
+	started    *process.Process
+	filledDisk atomic.Bool
+	// storing waits for the end of the run to be on disk.
+	storing sync.WaitGroup
 
 	recordMu sync.Mutex
 	record   *runRecord
 
 	mu     sync.Mutex
 	status launch.Status
-}
-
-// ending is how a command or an agent ended by itself.
-type ending struct {
-	code    int
-	message string
 }
 
 // work waits for what a task does. Its error means that ctx ended first.
@@ -58,8 +57,7 @@ func openTask(ctx context.Context, o options, assignment launch.Assignment, meta
 	t.noteUnusedFields()
 	err := t.open()
 	switch {
-	case t.record != nil && t.record.Ended != nil:
-		t.status = *t.record.Ended
+	case t.takeUpEnd():
 		t.endLog()
 	case t.record == nil && durable.IsFull(err):
 		// A failure that is not on the volume would not hold, so the boot fails and is tried again.
@@ -99,6 +97,11 @@ func (t *task) run(ctx context.Context) {
 	if t.stage() != launch.Preparing {
 		return
 	}
+	defer func() {
+		if t.filledDisk.Load() && !t.hasEnded() {
+			t.end(launch.Exited, ending{code: killedCode})
+		}
+	}()
 	wait, err := t.start(ctx)
 	if ctx.Err() != nil {
 		return
@@ -116,8 +119,13 @@ func (t *task) run(ctx context.Context) {
 	// The last status is kept, so a short command gives the handshakes a moment.
 	select {
 	case <-tried:
-	case <-ctx.Done():
-	case <-time.After(2 * time.Second):
+	default:
+		_, _ = t.noteEnd(launch.Exited, end) // end tries again, and reports
+		select {
+		case <-tried:
+		case <-ctx.Done():
+		case <-time.After(2 * time.Second):
+		}
 	}
 	t.end(launch.Exited, end)
 }
@@ -131,10 +139,12 @@ func (t *task) start(ctx context.Context) (work, error) {
 	command.Args = t.command()
 	switch hasTime := t.Spec.TimeLimit == 0 || t.record.Spent < t.Spec.TimeLimit; {
 	case hasTime && len(command.Args) > 0:
+		t.noteStart()
 		started, err := t.supervisor.Start(command)
 		if err != nil {
 			return nil, &setup.StepError{Step: "starting the command", Err: err}
 		}
+		t.started = started
 		return func(ctx context.Context) (ending, error) {
 			code, err := started.Wait(ctx)
 			return ending{code: code}, err
@@ -204,31 +214,10 @@ func (t *task) setUp(ctx context.Context) error {
 	}
 }
 
-func (t *task) fail(err error) { t.end(launch.StartFailed, ending{message: t.explain(err)}) }
-
-// end puts the run's work and its outcome on disk, and only then reports it.
-func (t *task) end(stage launch.Stage, how ending) {
-	if how.message != "" {
-		t.say(how.message)
-	}
-	status := t.snapshot()
-	status.Stage, status.ExitCode, status.Message, status.FinishedAt = stage, how.code, how.message, time.Now().UTC()
-	if t.record != nil {
-		ended := status
-		// The end is reported in any case, and unless it is saved, reading the log repeats the run.
-		flushErr := t.store.Flush()
-		err := cmp.Or(t.amend(func(r *runRecord) { r.Ended = &ended }), flushErr)
-		if err != nil {
-			status.Conditions = exitNotRecorded.add(status.Conditions, err.Error())
-		}
-	}
-	t.update(func(s *launch.Status) { *s = status })
-	t.endLog()
-}
-
 func (t *task) stop() {
 	if t.supervisor != nil {
-		t.supervisor.Stop(t.stopGrace)
+		t.stopCommand()
+		t.storing.Wait()
 		t.restoreRecord()
 		t.rescue()
 		t.log.Restore()

@@ -30,11 +30,11 @@ func asUser(t *testing.T, id int) bool {
 }
 
 // wantOneRun boots a run twice, as reading a finished task's log does, and then a fresh one.
-func wantOneRun(t *testing.T, root, script string) {
+func wantOneRun(t *testing.T, root, script, reasons string) {
 	t.Helper()
 	spec := shell("printf x >>../runs; cat ../runs; echo; "+script, &launch.Workspace{})
 	for range 2 {
-		wantReasons(t, wantLine(t, root, "a", spec, "x"), "")
+		wantReasons(t, wantLine(t, root, "a", spec, "x"), reasons)
 	}
 	wantLineOf(t, root, launch.Assignment{Run: "b", Fresh: true, Spec: shell("echo files: $(ls)", &launch.Workspace{})}, "files:")
 }
@@ -46,7 +46,7 @@ func TestARunThatLocksOrRemovesTheStoreStaysFinished(t *testing.T) {
 	for _, script := range []string{
 		"chmod a-w .axsync", "touch f; chmod -R a-w .", "chmod 0 .axsync/* .axsync .", "rm -r .axsync", "rm -r .axsync; chmod a-w .",
 	} {
-		t.Run(script, func(t *testing.T) { wantOneRun(t, t.TempDir(), script) })
+		t.Run(script, func(t *testing.T) { wantOneRun(t, t.TempDir(), script, "") })
 	}
 }
 
@@ -63,5 +63,5 @@ func TestARunThatFillsTheDiskStaysFinished(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(volume, syscall.MNT_DETACH) })
-	wantOneRun(t, root, "head -c 1000000 /dev/zero >big 2>/dev/null")
+	wantOneRun(t, root, "head -c 1000000 /dev/zero >big 2>/dev/null", diskFull.reason)
 }

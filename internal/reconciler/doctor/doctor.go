@@ -60,6 +60,16 @@ func (r *Report) Fail(check string, err error, fix string) {
 	r.Findings = append(r.Findings, Finding{check, Failure, cause, cmp.Or(advice, github.Fix(err), fix)})
 }
 
+// Check adds an error that ends with its own fix, or else the good news, and reports which.
+func (r *Report) Check(check string, err error, good string) (passed bool) {
+	if err != nil {
+		r.Fail(check, err, "")
+	} else {
+		r.Pass(check, "%s", good)
+	}
+	return err == nil
+}
+
 // GitHub only reads, since a status or a comment could not be taken back.
 func (r *Report) GitHub(ctx context.Context, client *github.Client, branch string) {
 	if _, err := client.OpenPulls(ctx, branch); err != nil {

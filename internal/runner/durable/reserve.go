@@ -15,6 +15,12 @@ const (
 // IsFull reports whether err comes from a disk or a quota with no room.
 func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
+// IsFull reports whether the volume has no block left.
+func (s Store) IsFull() bool {
+	var disk syscall.Statfs_t
+	return syscall.Statfs(s.volume(), &disk) == nil && disk.Blocks > 0 && disk.Bavail == 0
+}
+
 // reserve sets room aside for a record, if there is any.
 func (s Store) reserve() {
 	if text, _ := ReadRegular(s.Path(reserveName), reserveBytes); len(text) != reserveBytes {

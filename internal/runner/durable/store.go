@@ -4,6 +4,7 @@
 package durable
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,6 +46,13 @@ func Open(volume string) (Store, error) {
 	}
 	store.reserve()
 	return store, err
+}
+
+// Find returns the store of a volume that no task is using, for reading only.
+func Find(volume string) (Store, bool) {
+	store := Store{filepath.Join(volume, launch.StoreName)}
+	info, err := os.Lstat(store.dir)
+	return store, err == nil && info.IsDir()
 }
 
 // Path returns where an entry of the store is.
@@ -98,6 +106,20 @@ func Save[T any](s Store, name string, value T) error {
 		return err
 	}
 	return s.saveInReserve(name, text)
+}
+
+// Jot writes a record that outlives this process, but perhaps not a crash of the machine.
+// It waits for no disk.
+func Jot[T any](s Store, name string, value T) error {
+	text, err := json.Marshal(record[T]{formatVersion, value})
+	if err != nil {
+		return err
+	}
+	draft := s.Path(name + ".tmp")
+	if err := cmp.Or(s.repair(), Overwrite(draft, text)); err != nil {
+		return err
+	}
+	return os.Rename(draft, s.Path(name))
 }
 
 // Mark saves a record that vouches for other files, once everything on the volume is on disk.

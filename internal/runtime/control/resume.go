@@ -130,12 +130,13 @@ func (s *Server) withoutWaking(key string) (driver.Instance, error) {
 	s.mu.RLock()
 	actor, err := find(s.actors, key)
 	instance := s.running[key].instance
+	template, _ := s.templates.Get(keyOf(actor.GetActorTemplate()))
 	s.mu.RUnlock()
 	switch {
 	case err != nil || instance != nil:
 		return instance, err
 	case stateIn(actor, running):
-		return driver.Dormant(nil), nil
+		return driver.Dormant(s.driver.Ended(actor.Metadata.Uid, template)), nil
 	}
 	return nil, status.Error(codes.FailedPrecondition, driver.ErrPaused.Error())
 }

@@ -1,12 +1,12 @@
 // Package control serves Substrate's v1 Control API for one machine.
 //
 // Handlers change tables in memory under one mutex, and every reply then waits for the
-// disk, so no client learns of a change that a power cut could undo.
+// disk, so no client learns of a change that a power cut could undo. disk.go has the exception.
 package control
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/charmbracelet/log"
@@ -73,16 +73,17 @@ func Load(db *store.Store, logger *log.Logger) (*Server, error) {
 	s.actors, errs[2] = store.Load[*ateapi.Actor](db, actorKind)
 	s.policies, errs[3] = store.Load[*ateapi.EgressPolicy](db, policyKind)
 	s.tags, errs[4] = store.Load[*ateapi.Tag](db, tagKind)
-	return s, errors.Join(errs[:]...)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, err
+	}
+	return s, db.Amends(s.closeEveryEgress)
 }
 
-// Start makes the server ready for calls, and paused. The context that it returns ends
-// with ctx, or when the disk fails; call Stop then.
-func (s *Server) Start(ctx context.Context, sandboxClass string, d driver.Driver) context.Context {
+// Start makes the server ready for calls, and paused. Call Stop when ctx ends.
+func (s *Server) Start(ctx context.Context, sandboxClass string, d driver.Driver) {
 	s.life, s.end = context.WithCancel(ctx)
 	s.driver, s.worker = d, newWorker(sandboxClass)
 	s.recoverActors()
-	return s.life
 }
 
 // Stop ends every instance. Their actors stay RUNNING on disk, which is what makes the next
@@ -123,27 +124,14 @@ func (s *Server) GRPC() *grpc.Server {
 	return server
 }
 
-func (s *Server) intercept(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *Server) intercept(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	if s.life.Err() != nil {
 		return nil, errStopping
 	}
 	if err := apirules.Admit(request.(proto.Message)); err != nil {
 		return nil, err
 	}
-	reply, err := handle(ctx, request)
-	if err := s.sync(); err != nil {
-		return nil, err
-	}
-	return reply, err
-}
-
-// sync ends the server when the disk fails, because memory is then ahead of it.
-func (s *Server) sync() error {
-	if err := s.store.Sync(); err != nil {
-		s.end()
-		return status.Error(codes.Unavailable, err.Error())
-	}
-	return nil
+	return s.handleDurably(ctx, request, info.FullMethod, handle)
 }
 
 // CountActors says how many actors are in each state.

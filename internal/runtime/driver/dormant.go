@@ -6,8 +6,11 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"path/filepath"
 
+	"github.com/axsync/axsync/internal/runner"
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/substrate/ateapi"
 )
 
 // ErrPaused is the answer to a request that would start a task in a paused runtime.
@@ -36,4 +39,20 @@ func (d *dormant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(d.status)
+}
+
+func (n *namespaces) Ended(uid string, template *ateapi.ActorTemplate) *launch.Status {
+	for _, container := range template.GetContainers() {
+		env := map[string]string{}
+		for _, variable := range container.Env {
+			env[variable.Name] = variable.Value
+		}
+		assignment, err := launch.Decode(func(name string) string { return env[name] })
+		for _, mount := range container.VolumeMounts {
+			if err == nil && mount.MountPath == launch.DurableDir {
+				return runner.Ended(filepath.Join(n.actors, uid, "volumes", mount.Name), assignment.Run)
+			}
+		}
+	}
+	return nil
 }

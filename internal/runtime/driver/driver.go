@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 
+	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
 
@@ -15,6 +16,8 @@ type Driver interface {
 	// SetPolicy returns once the rules hold for the actor, now and in its later runs. It may
 	// overlap the other calls, and it does not block.
 	SetPolicy(uid string, rules []*ateapi.EgressRule)
+	// Ended says how the template's run ended, from the files of a stopped actor, or is nil.
+	Ended(uid string, template *ateapi.ActorTemplate) *launch.Status
 	// Flush puts the actor's files on disk.
 	Flush(uid string) error
 	// Copy gives the files of a stopped actor, or of a tag, to a new uid, and puts them on disk.

@@ -7,13 +7,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/charmbracelet/log"
 
 	"github.com/axsync/axsync/internal/runner/durable"
 	"github.com/axsync/axsync/internal/runtime/gateway"
+	"github.com/axsync/axsync/internal/runtime/room"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
+	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
 
@@ -26,6 +29,11 @@ type namespaces struct {
 	logger  *log.Logger
 	warn    sync.Once
 	disk    sharedSync
+	// machine differs with each boot of this machine.
+	machine string
+	// live maps each *confined that runs to its actor's uid.
+	live      sync.Map
+	stopGuard func()
 }
 
 // Namespaces runs actors as confined processes, with their files under dir, which no task sees.
@@ -36,6 +44,19 @@ func Namespaces(dir string, way *gateway.Gateway, logger *log.Logger) (Driver, e
 	}
 	n := &namespaces{host: host, gateway: way, logger: logger, actors: filepath.Join(dir, "actors")}
 	n.disk.do = func() error { return durable.Flush(n.actors) }
+	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, a crash is only worded less exactly
+	n.machine = strings.TrimSpace(string(bootID))
+	guard, err := room.NewGuard(dir, n.tasks, logger)
+	if err != nil {
+		return nil, errors.Join(err, host.Close())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var guarding sync.WaitGroup
+	guarding.Go(func() { guard.Run(ctx) })
+	n.stopGuard = func() {
+		cancel()
+		guarding.Wait()
+	}
 	return n, nil
 }
 
@@ -44,10 +65,12 @@ func (n *namespaces) Start(ctx context.Context, actor *ateapi.ResourceMetadata, 
 	if err != nil {
 		return nil, err
 	}
-	box, err := n.host.Start(ctx, spec)
+	started, err := n.host.Start(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
+	box := &confined{Sandbox: started, name: actor.Atespace + "/" + actor.Name}
+	n.track(actor.Uid, box)
 	if reason := box.Unenforced(); reason != "" {
 		n.warn.Do(func() { n.logger.Warn("CPU and memory limits are not enforced", "reason", reason) })
 	}
@@ -74,6 +97,7 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 	for _, variable := range container.Env {
 		spec.Env = append(spec.Env, variable.Name+"="+variable.Value)
 	}
+	spec.Env = append(spec.Env, launch.MachineVariable+"="+n.machine)
 	err := errors.Join(sandbox.RemoveAll(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
 	if err != nil {
 		return spec, err
@@ -132,4 +156,7 @@ func (n *namespaces) Remove(uid string) error {
 	return errors.Join(sandbox.RemoveAll(filepath.Join(n.actors, uid)), n.gateway.Forget(uid))
 }
 
-func (n *namespaces) Close() error { return n.host.Close() }
+func (n *namespaces) Close() error {
+	n.stopGuard()
+	return n.host.Close()
+}

@@ -17,14 +17,8 @@ func awaitProbe(ctx context.Context, instance Instance, probe *ateapi.WakeupProb
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(probe.TimeoutSeconds)*time.Second)
 	defer cancel()
-	transport := &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return instance.Dial(ctx, int(probe.HttpGet.Port))
-		},
-	}
 	for pause := time.Millisecond; ; pause = min(pause*5/4, 100*time.Millisecond) {
-		err := probeOnce(ctx, transport, probe.HttpGet.Path)
+		err := ask(ctx, instance, int(probe.HttpGet.Port), http.MethodGet, probe.HttpGet.Path)
 		if err == nil {
 			return nil
 		}
@@ -38,8 +32,13 @@ func awaitProbe(ctx context.Context, instance Instance, probe *ateapi.WakeupProb
 	}
 }
 
-func probeOnce(ctx context.Context, transport http.RoundTripper, path string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost"+path, nil)
+// ask makes one request to an instance, which must answer with 200.
+func ask(ctx context.Context, instance Instance, port int, method, path string) error {
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return instance.Dial(ctx, port) },
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path, nil)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,8 @@ func (simulated) Start(context.Context, *ateapi.ResourceMetadata, *ateapi.ActorT
 
 func (simulated) SetPolicy(string, []*ateapi.EgressRule) {}
 
+func (simulated) Ended(string, *ateapi.ActorTemplate) *launch.Status { return nil }
+
 func (simulated) Flush(string) error     { return nil }
 func (simulated) Remove(string) error    { return nil }
 func (simulated) Copy(_, _ string) error { return nil }

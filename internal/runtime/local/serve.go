@@ -55,15 +55,11 @@ func Serve(ctx context.Context, home Home, options Options, logger *log.Logger) 
 		return err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	db, err := store.Open(home.path("runtime.db"))
+	db, server, err := home.loadRecords(logger)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	server, err := control.Load(db, logger)
-	if err != nil {
-		return err
-	}
 	way, err := home.openGateway(db, options.Settings, logger)
 	if err != nil {
 		return err
@@ -115,7 +111,7 @@ func (h Home) openDriver(db *store.Store, way *gateway.Gateway, options Options,
 func (h Home) serve(ctx context.Context, server *control.Server, way *keptGateway, options Options, sandboxes driver.Driver, logger *log.Logger) error {
 	ctx, down := context.WithCancel(ctx)
 	defer down()
-	ctx = server.Start(ctx, options.Sandbox, sandboxes)
+	server.Start(ctx, options.Sandbox, sandboxes)
 	if !options.Paused {
 		server.Unpause()
 	}

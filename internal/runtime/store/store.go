@@ -20,6 +20,8 @@ import (
 // Numbered rows put a burst of writes on a few neighbouring pages, whatever the names are.
 const formatVersion = "1"
 
+const retryInterval = time.Second
+
 var (
 	rowsBucket     = []byte("rows")
 	settingsBucket = []byte("settings")
@@ -36,6 +38,11 @@ type Store struct {
 	lastRow uint64
 	pending *batch
 	latest  *batch // the last that was handed to the disk
+	// failure is that of the last batch, whose changes then go with the next.
+	failure error
+	// promised says that the mark of behind.go is set; lost, that the last process left it so.
+	promised, lost bool
+	closed         bool
 }
 
 // A change without a message deletes its row.
@@ -53,6 +60,9 @@ type batch struct {
 
 // Open opens or creates the file at path.
 func Open(path string) (*Store, error) {
+	if err := Check(path); err != nil {
+		return nil, err
+	}
 	db, err := bolt.Open(path, 0o600, &bolt.Options{
 		Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, InitialMmapSize: 64 << 20,
 	})
@@ -61,7 +71,7 @@ func Open(path string) (*Store, error) {
 	}
 	db.AllocSize = 1 << 20
 	s := &Store{db: db, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
-	if err := db.Update(s.initialize); err != nil {
+	if err := errors.Join(db.Update(s.initialize), s.openMark()); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
 	}
 	go s.writeBatches()
@@ -102,9 +112,19 @@ func (s *Store) SetSetting(name, value string) error {
 	})
 }
 
-// Sync waits until every change made so far is on disk. After one failure it always fails.
+// IsFailing reports whether the last write failed. Its changes are tried again until they are stored.
+func (s *Store) IsFailing() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure != nil
+}
+
+// Sync waits until every change made so far is on disk, or a new try has failed.
 func (s *Store) Sync() error {
 	s.mu.Lock()
+	if s.failure != nil && !s.closed {
+		s.openBatch()
+	}
 	last := s.pending
 	if last == nil {
 		last = s.latest
@@ -119,9 +139,13 @@ func (s *Store) Sync() error {
 
 // Close writes what is left. No table may change during or after it.
 func (s *Store) Close() error {
+	err := s.Sync()
+	s.mu.Lock()
+	s.closed = true
 	close(s.wake)
+	s.mu.Unlock()
 	<-s.stopped
-	return errors.Join(s.Sync(), s.db.Close())
+	return errors.Join(err, s.db.Close())
 }
 
 // enqueue gives a change with row 0 a new row, and returns the row.
@@ -132,29 +156,44 @@ func (s *Store) enqueue(row uint64, c change) uint64 {
 		s.lastRow++
 		row = s.lastRow
 	}
-	if s.pending == nil {
-		s.pending = &batch{changes: map[uint64]change{}, written: make(chan struct{})}
-		s.wake <- struct{}{}
-	}
+	s.openBatch()
 	s.pending.changes[row] = c
 	return row
 }
 
+// openBatch needs s.mu.
+func (s *Store) openBatch() {
+	if s.pending == nil {
+		s.pending = &batch{changes: map[uint64]change{}, written: make(chan struct{})}
+		s.wake <- struct{}{}
+	}
+}
+
 func (s *Store) writeBatches() {
 	defer close(s.stopped)
-	var failure error
+	retry := time.AfterFunc(retryInterval, func() { _ = s.Sync() })
+	defer retry.Stop()
+	var unwritten map[uint64]change
 	for range s.wake {
 		s.mu.Lock()
 		next := s.pending
 		s.pending, s.latest = nil, next
 		s.mu.Unlock()
-		// Later changes may build on lost ones, so nothing is written after a failure.
-		if failure == nil {
-			if err := s.db.Update(next.write); err != nil {
-				failure = fmt.Errorf("writing %s: %w", s.db.Path(), err)
-			}
+		// Later changes may build on those that failed, so they are written together.
+		if unwritten != nil {
+			maps.Copy(unwritten, next.changes)
+			next.changes, unwritten = unwritten, nil
 		}
-		next.err = failure
+		if err := s.db.Update(next.write); err != nil {
+			next.err, unwritten = fmt.Errorf("writing %s: %w", s.db.Path(), err), next.changes
+			retry.Reset(retryInterval)
+		}
+		s.mu.Lock()
+		s.failure = next.err
+		if s.failure == nil && s.promised {
+			s.promised = s.renameMark(behindSuffix, levelSuffix) != nil
+		}
+		s.mu.Unlock()
 		close(next.written)
 	}
 }

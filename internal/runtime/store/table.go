@@ -31,7 +31,7 @@ func Load[M proto.Message](s *Store, kind Kind) (*Table[M], error) {
 	table := &Table[M]{store: s, kind: kind}
 	err := s.db.View(func(tx *bolt.Tx) error { return tx.Bucket(rowsBucket).ForEach(table.load) })
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", s.db.Path(), err)
+		return nil, fmt.Errorf("%s %w: %w", s.db.Path(), ErrDamaged, err)
 	}
 	return table, nil
 }

@@ -27,6 +27,7 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init [DIR]",
 		Short: "Write a small fleet that runs offline",
 		Long: "Write a small fleet that needs no image, key or network. No file is overwritten.\n" +
+			"Its tasks' names start with the fleet's, so it runs beside other fleets.\n" +
 			"A directory with manifests gets only axsync.yaml, and a fleet only the workflows.",
 		Example: "  axsync init agents\n  axsync init --github",
 		Args:    cobra.MaximumNArgs(1),
@@ -83,15 +84,30 @@ func (a *app) fleetFiles(directory string) (files []newFile, root string, err er
 		return nil, root, nil
 	}
 	identity, err := a.fleet.identify(manifest.Settings{}, directory)
+	if identity.Fleet == exampleName && a.fleet.name == "" {
+		identity.Fleet = "my-" + exampleName
+	}
 	naming := fmt.Sprintf("fleet: %s\n", identity.Fleet)
 	// The sample's Model would become that of the tasks which are there, and widen their reach.
 	if fleet, readErr := a.readFleet(directory); readErr == nil && len(fleet.desired.Loader().Objects()) > 0 {
 		return []newFile{{filepath.Join(directory, manifest.ConfigFile), naming}}, directory, err
 	}
 	files = exampleFiles("fleet", func(name, content string) newFile {
-		return newFile{filepath.Join(directory, name), strings.Replace(content, "fleet: example\n", naming, 1)}
+		content = strings.Replace(content, "fleet: "+exampleName+"\n", naming, 1)
+		return newFile{filepath.Join(directory, name), withOwnTaskNames(content, identity.Fleet)}
 	})
 	return files, directory, err
+}
+
+// exampleName is the name of examples/fleet, which may run on the same machine.
+const exampleName = "example"
+
+var taskName = regexp.MustCompile(`kind: Task\nmetadata:\n  name: `)
+
+// withOwnTaskNames puts the fleet's name before each task's, since all fleets on a machine share those.
+func withOwnTaskNames(manifests, fleet string) string {
+	const maxPrefix = 50
+	return taskName.ReplaceAllString(manifests, "${0}"+fleet[:min(len(fleet), maxPrefix)]+"-")
 }
 
 func nearestExisting(directory string) string {

@@ -10,7 +10,7 @@ builds:
     ldflags: ["-s -w -X github.com/axsync/axsync/internal/cli.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 archives:
-  - files: [LICENSE, README*, docs/*, examples/fleet/*, examples/workflows/*]
+  - files: [LICENSE, README*, docs/*, examples/fleet/*, examples/teams, examples/workflows/*]
 snapshot:
   version_template: "{{ incpatch .Version }}-dev.{{ .ShortCommit }}"
 checksum:

@@ -1,4 +1,4 @@
-// Package examples holds the files that `axsync init` writes.
+// Package examples holds the files that `axsync init` writes. Beside them, teams/ shows layering.
 package examples
 
 import "embed"

@@ -112,6 +112,7 @@ var layered = map[string][]string{
 		settings("default/s", "tasks: [{match: {name: t}, dependsOn: ['u*']}]"), settings("default/s", "tasks: [")},
 	"d/z.yaml": {"", settings("default/z", "tasks: [{match: {}, idleSuspend: 1m}]"), settings("default/s", "tasks: [{match: {name: u}, matrix: {count: 1}}]"),
 		settings("default/z", "gateways: [{match: {name: g}, remove: [b.com]}]"), settings("default/z", "tasks: [{match: {name: u}, dependsOn: [t]}]"),
+		settings("default/z", "tasks: [{match: {name: u}, dependsOn: [u]}]"), "\n" + settings("default/z", "tasks: [{match: {name: u}, dependsOn: [u]}]"),
 		settings("shared/z", "gateways: [{match: {name: base}, extends: [default/g]}]"), settings("shared/z", "gateways: [{match: {}, add: [z.com]}]"),
 		settings("default/z", "gateways: [{match: {name: g}, extends: [h]}, {match: {name: h}, extends: [shared/base]}]")},
 	"t.yaml": {"", task(""), task("gateway: {name: g}, workspace: {name: w}")},

@@ -62,7 +62,7 @@ func (a *app) renderCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "render [PATH]",
 		Short:   "Print the fleet as axsync understands it",
-		Long:    "Print the fleet with variables, defaults and references resolved.\nThis is the only command that prints env values.",
+		Long:    "Print the fleet with variables, layers and references resolved.\nThis is the only command that prints env values.",
 		Example: "  axsync render --var REGISTRY=ghcr.io/acme -o json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -11,7 +11,7 @@ import (
 func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema [manifest | config]",
-		Short: "Print the JSON Schema of a manifest or of axsync.yaml",
+		Short: "Print the JSON Schema of a manifest or Settings document, or of axsync.yaml",
 		Long: "Print a JSON Schema for editors. It knows every field and its form; references, names\n" +
 			"and policy are left to `axsync validate`. With yaml-language-server, start a file with\n" +
 			"`# yaml-language-server: $schema=PATH`.",

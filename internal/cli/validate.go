@@ -23,7 +23,7 @@ func (a *app) validateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "validate [PATH]",
 		Short:   "Check the manifests and the policy, and report every error",
-		Example: "  axsync validate\n  axsync validate fleet --env prod -o json",
+		Example: "  axsync validate\n  axsync validate fleet --env prod -o json\n  kustomize build | axsync validate -",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.validate(pathOf(args)) },
 	}
@@ -76,6 +76,9 @@ func census(objects []manifest.Object) string {
 		if counts[kind] > 0 {
 			parts = append(parts, display.Count(counts[kind], string(kind)))
 		}
+	}
+	if count := counts[manifest.KindSettings]; count > 0 {
+		parts = append(parts, display.Count(count, "Settings document"))
 	}
 	if len(parts) == 0 {
 		return "no AX manifests were found"

@@ -93,6 +93,9 @@ func (t *Terminal) reach(group reachGroup) {
 	}
 	for _, line := range group.lines {
 		t.edit("    ", line.reachEdit, width, "  "+line.audience())
+		if origin := line.originText(); origin != "" {
+			t.line("      %s", t.faint.Render(origin))
+		}
 	}
 }
 

@@ -74,7 +74,8 @@ type reachGroup struct {
 
 type reachLine struct {
 	reachEdit
-	tasks []*plan.Change
+	tasks   []*plan.Change
+	origins []manifest.Origin
 }
 
 func (g reachGroup) title() string {
@@ -108,7 +109,7 @@ func reachOf(changes []*plan.Change) []reachGroup {
 	for _, gateway := range slices.Sorted(maps.Keys(byGateway)) {
 		group := reachGroup{gateway: gateway}
 		for edit, tasks := range byGateway[gateway] {
-			group.lines = append(group.lines, reachLine{edit, tasks})
+			group.lines = append(group.lines, reachLine{reachEdit: edit, tasks: tasks})
 		}
 		slices.SortFunc(group.lines, func(a, b reachLine) int {
 			return cmp.Or(cmp.Compare(a.sign(), b.sign()), cmp.Compare(a.target, b.target), cmp.Compare(a.credential, b.credential))

@@ -19,6 +19,8 @@ type Why struct {
 	Rules []WhyRule `json:"rules"`
 	// Reason explains a no.
 	Reason string `json:"reason,omitempty"`
+	// Removal is the line of remove that took the host away, if one did.
+	Removal *manifest.Origin `json:"removal,omitempty"`
 	// Live says how the live policy differs from the manifests.
 	Live string `json:"live,omitempty"`
 }
@@ -39,12 +41,17 @@ func NewWhy(fleet *manifest.Fleet, task *manifest.Task, host string, port int) W
 		return why
 	}
 	why.Reason = "it has no Gateway, and its own manifests do not name that host and port"
-	if gateway := fleet.Gateways.Get(manifest.Key{Kind: manifest.KindGateway, Atespace: task.Atespace, Name: task.Gateway}); gateway != nil {
-		why.Reason = fmt.Sprintf("%s (%s) has no rule for that host", gateway.Key, placeOf(gateway.Position))
-		if task.Egress.Names(host) {
-			why.Reason = fmt.Sprintf("%s (%s) allows that host only on other ports", gateway.Key, placeOf(gateway.Position))
-		}
+	gateway := fleet.GatewayOf(task)
+	if gateway == nil {
+		return why
 	}
+	lack := "has no rule for that host"
+	if removal, isRemoved := gateway.Removal(host, port); isRemoved {
+		lack, why.Removal = "has that host removed", &removal
+	} else if task.Egress.Names(host) {
+		lack = "allows that host only on other ports"
+	}
+	why.Reason = fmt.Sprintf("%s (%s) %s", gateway.Key, placeOf(gateway.Position), lack)
 	return why
 }
 
@@ -76,17 +83,29 @@ func (t *Terminal) Why(why Why) {
 	if why.Reason != "" {
 		t.line("  %s", why.Reason)
 	}
+	if why.Removal != nil {
+		t.origin(*why.Removal)
+	}
 	for _, rule := range why.Rules {
 		t.line("  by the rule %s (%s)", rule.Target(), rule.Protocol)
 		for _, origin := range rule.Origins {
-			implied := ""
-			if origin.Implied {
-				implied = ", implied"
-			}
-			t.line("    %s  %s%s", placeOf(origin.Position), origin.Key, implied)
+			t.origin(origin)
 		}
 		for _, header := range rule.Headers {
 			t.line("    the gateway sets %s from %s", Plain(header.Name), Plain(header.Source()))
 		}
+	}
+}
+
+func (t *Terminal) origin(origin manifest.Origin) {
+	implied := ""
+	if origin.Implied {
+		implied = ", implied"
+	}
+	t.line("    %s  %s%s", placeOf(origin.Position), origin.Key, implied)
+	from := origin.Key
+	for _, step := range origin.Through {
+		t.line("      %s  %s extends %s", placeOf(step.Position), step.Key, from.FullName())
+		from = step.Key
 	}
 }

@@ -59,7 +59,7 @@ func (b *bench) compare(base, merged source.Revision) (comparison, error) {
 		before, _ = b.load(base)
 	}
 	if before == nil || len(before.Errors) > 0 {
-		before, b.desired, b.base = nil, nil, onlyRulesOf(before)
+		before, b.desired, b.base = nil, nil, onlyRulesOf(before, b.options.Env)
 	} else {
 		b.base = before.Fleet
 	}
@@ -77,13 +77,13 @@ func (b *bench) compare(base, merged source.Revision) (comparison, error) {
 	return comparison{after, b.base, keys, before != nil}, nil
 }
 
-func onlyRulesOf(invalid *sync.Loaded) *manifest.Fleet {
+func onlyRulesOf(invalid *sync.Loaded, environment string) *manifest.Fleet {
 	fleet := &manifest.Fleet{}
 	if invalid == nil {
 		return fleet
 	}
 	// Rules that are broken themselves would refuse the pull request that mends them.
-	if settings, problems := manifest.ReadSettings(invalid.FS); len(problems) == 0 {
+	if settings, problems := manifest.ReadSettingsIn(invalid.FS, environment); len(problems) == 0 {
 		if _, problems = policy.Compile(settings.Policy); len(problems) == 0 {
 			fleet.Settings.Policy = settings.Policy
 		}

@@ -15,9 +15,10 @@ import (
 // Those that a process sees are fields of launch.Spec. Both are compared whole.
 type TaskSettings struct {
 	// IdleSuspend and Checkpoint are zero when off.
-	IdleSuspend, Checkpoint time.Duration
+	IdleSuspend time.Duration `json:"idleSuspend,omitempty"`
+	Checkpoint  time.Duration `json:"checkpoint,omitempty"`
 	// ForkOf is the Substrate tag that a new task starts from.
-	ForkOf string
+	ForkOf string `json:"forkOf,omitempty"`
 }
 
 // taskSettings declares each setting: its name, how it is read, and where its value goes.

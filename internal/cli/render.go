@@ -20,17 +20,19 @@ type rendering struct {
 
 type renderedTask struct {
 	launch.Spec
+	manifest.TaskSettings
 	// These three hide the fields of Spec, so that their keys are there even when empty.
 	Image   string            `json:"image"`
 	Command []string          `json:"command"`
 	Env     map[string]string `json:"env"`
 
-	Workspaces  []renderedBinding   `json:"workspaces,omitempty"`
-	Labels      map[string]string   `json:"labels,omitempty"`
-	Suspend     bool                `json:"suspend,omitempty"`
-	Gateway     string              `json:"gateway,omitempty"`
-	Egress      []string            `json:"egress"`
-	Credentials []egress.Credential `json:"credentials,omitempty"`
+	Workspaces  []renderedBinding     `json:"workspaces,omitempty"`
+	Labels      map[string]string     `json:"labels,omitempty"`
+	Suspend     bool                  `json:"suspend,omitempty"`
+	DependsOn   []manifest.Dependency `json:"dependsOn,omitempty"`
+	Gateway     string                `json:"gateway,omitempty"`
+	Egress      []string              `json:"egress"`
+	Credentials []egress.Credential   `json:"credentials,omitempty"`
 }
 
 type renderedBinding struct {
@@ -101,7 +103,7 @@ func render(loaded *localFleet) rendering {
 func renderTask(task *manifest.Task) renderedTask {
 	rendered := renderedTask{
 		Spec: task.Launch, Image: task.Launch.Image, Command: append([]string{}, task.Launch.Command...), Env: map[string]string{},
-		Labels: task.Labels, Suspend: task.Suspend, Gateway: task.Gateway,
+		TaskSettings: task.TaskSettings, DependsOn: task.DependsOn, Labels: task.Labels, Suspend: task.Suspend, Gateway: task.Gateway,
 		Egress: task.Egress.Targets(), Credentials: egress.Compare(nil, task.Egress).CredentialsAdded,
 	}
 	maps.Copy(rendered.Env, task.Launch.Env)

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"io/fs"
 	"slices"
 )
@@ -29,6 +30,22 @@ func (doc *document) settingsLayer() *layer {
 		return nil
 	}
 	return doc.layer
+}
+
+// MayHoldSettings judges by its text whether a file, or one below a directory, has a Settings document.
+func MayHoldSettings(fsys fs.FS, name string) bool {
+	errFound := errors.New("found")
+	err := fs.WalkDir(fsys, name, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !IsYAML(name) {
+			return err
+		}
+		content, err := readLimited(fsys, name)
+		if implicitKinds[KindSettings].Match(content) {
+			return errFound
+		}
+		return err
+	})
+	return err != nil && !isAbsent(err)
 }
 
 // outranked warns of each value that can never count, because the defaults give that setting.

@@ -9,7 +9,7 @@ import (
 const maxTouchingWalk = 1000
 
 // Touching lists the commits after since, along the first parents of tip, that change one of
-// the files. Known is false when that line does not lead to since.
+// the files or any that holds a Settings document, which may grant by being deleted. Known is false when that line does not lead to since.
 func (r *Repository) Touching(since, tip string, files []string) (commits []string, known bool, err error) {
 	later, err := r.At(tip)
 	for range maxTouchingWalk {
@@ -22,7 +22,8 @@ func (r *Repository) Touching(since, tip string, files []string) (commits []stri
 		}
 		step := later.Since(earlier)
 		if step.Whole || slices.ContainsFunc(step.Changed, func(changed string) bool {
-			return slices.ContainsFunc(files, func(file string) bool { return manifest.Within(file, changed) })
+			return slices.ContainsFunc(files, func(file string) bool { return manifest.Within(file, changed) }) ||
+				manifest.MayHoldSettings(earlier.FS, changed) || manifest.MayHoldSettings(later.FS, changed)
 		}) {
 			commits = append(commits, later.Commit)
 		}

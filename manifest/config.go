@@ -50,6 +50,8 @@ func (d *decoder) onlyDocument(content []byte, readErr error) value {
 	root := value{d: d, anchor: &yaml.Node{}}
 	if readErr != nil {
 		d.add(unreadable(d.file, readErr))
+	} else if form := disguiseOf(content); form != nil {
+		d.add(form.problem(d.file, true))
 	} else if err := eachDocument(content, func(node *yaml.Node) {
 		if root.isSet() {
 			d.root(node).fail("is a second one, and "+d.file+" holds only one", "put manifests in other files")
@@ -57,7 +59,7 @@ func (d *decoder) onlyDocument(content []byte, readErr error) value {
 		}
 		root = d.root(node)
 	}); err != nil {
-		d.add(unreadableYAML(d.file, err))
+		d.add(unreadableYAML(d.file, content, err))
 	}
 	return root
 }
@@ -87,7 +89,7 @@ func parseConfig(content []byte, readErr error, options Options) *config {
 		c.tasksAreSound = d.succeeds(func() { c.readTaskParts(top, environment) }) && opens
 	}
 	c.settings = readSettings(top, environment)
-	checkOtherEnvironments(top, options.Env)
+	c.selection.elsewhere = checkOtherEnvironments(top, options.Env)
 	if options.CheckPolicy != nil && len(d.errors) == 0 {
 		for _, diagnostic := range options.CheckPolicy(c.settings.Policy) {
 			d.add(diagnostic)

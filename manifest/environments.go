@@ -52,7 +52,8 @@ func (v value) checkChoice(chosen string) bool {
 }
 
 // checkOtherEnvironments finds a slip in an environment before it is that one's turn.
-func checkOtherEnvironments(top fields, chosen string) {
+// It returns what they include.
+func checkOtherEnvironments(top fields, chosen string) (included []string) {
 	d := top.of.d
 	top.get("environments").each(func(key, item value) {
 		if !egress.IsLabel(key.node.Value) {
@@ -65,7 +66,10 @@ func checkOtherEnvironments(top fields, chosen string) {
 		item.d = &decoder{file: d.file, subject: d.subject, lines: d.lines, scope: &scope{}, lacksVariables: true}
 		f := item.fields(environmentFields...)
 		f.get("vars").variables()
-		f.get("include").includePatterns()
+		included = append(included, f.get("include").includePatterns()...)
+		if !f.get("include").isSet() {
+			included = append(included, "**")
+		}
 		var unused layer
 		unused.readDefaults(f.get("defaults"))
 		unused.readTasks(f.get("tasks"))
@@ -73,6 +77,7 @@ func checkOtherEnvironments(top fields, chosen string) {
 		readSettings(top, f)
 		d.errors = append(d.errors, item.d.errors...)
 	})
+	return included
 }
 
 func (c *config) readVariables(top, environment fields, options Options) {

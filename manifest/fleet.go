@@ -66,6 +66,8 @@ type Fleet struct {
 	Workspaces Objects[Workspace]
 	Gateways   Objects[Gateway]
 	Models     Objects[Model]
+
+	passedOver *passedOver
 }
 
 // Task is an agent as it should run.

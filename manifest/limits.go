@@ -10,7 +10,12 @@ import (
 // The limits that docs/manifests.md states.
 const (
 	maxFileBytes = 32 << 20
-	maxDepth     = 100
+	// A larger file than alwaysParsedBytes is searched for a sign of a manifest first, up to maxScannedBytes.
+	alwaysParsedBytes = 128 << 10
+	maxScannedBytes   = 256 << 20
+	// maxDocumentMarks bounds the punctuation of one document, and so the memory for its nodes.
+	maxDocumentMarks = 500_000
+	maxDepth         = 100
 	// A file with its aliases written out may be aliasFactor times its size, plus aliasAllowance.
 	aliasFactor    = 32
 	aliasAllowance = 1 << 20
@@ -30,9 +35,11 @@ const (
 )
 
 var (
-	errTooLarge = fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
-	errTooDeep  = fmt.Errorf("it nests deeper than %d levels, or an alias holds itself", maxDepth)
-	errAliases  = errors.New("its aliases expand to too much text")
+	errTooLarge       = fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
+	errTooLargeToScan = fmt.Errorf("it is larger than %d MiB", maxScannedBytes>>20)
+	errTooDense       = fmt.Errorf("a document has more than %d keys and items", maxDocumentMarks)
+	errTooDeep        = fmt.Errorf("it nests deeper than %d levels, or an alias holds itself", maxDepth)
+	errAliases        = errors.New("its aliases expand to too much text")
 )
 
 // expansionBudget is what is left for a file's documents with their aliases written out.
@@ -55,6 +62,43 @@ func (b *expansionBudget) spend(node *yaml.Node, depth int) error {
 	for _, child := range node.Content {
 		if err := b.spend(child, depth+1); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkDensity counts the characters that can start a node, before the parser makes one of each.
+func checkDensity(content []byte) error {
+	if len(content) <= maxDocumentMarks {
+		return nil
+	}
+	const documentStart = "\n---"
+	marks, depth, matched, line := 0, 0, 0, 1
+	for _, char := range content {
+		switch char {
+		case 0: // the other half of a character in UTF-16
+		case '\n':
+			matched, line = 1, line+1
+		case documentStart[matched]:
+			matched++
+		default:
+			matched = 0
+		}
+		switch char {
+		case '[', '{':
+			marks, depth = marks+1, depth+1
+		case ']', '}':
+			depth--
+		case ',', ':', '-', '?':
+			marks++
+		}
+		switch {
+		case matched == len(documentStart):
+			marks, depth, matched = 0, 0, 0
+		case depth > maxDocumentMarks/2:
+			return &limitError{errTooDeep, line}
+		case marks > maxDocumentMarks:
+			return &limitError{errTooDense, line}
 		}
 	}
 	return nil

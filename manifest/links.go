@@ -8,9 +8,11 @@ import (
 )
 
 var (
-	errLeavesRoot = errors.New("it is a symbolic link that leads out of the fleet's root")
-	errLinkLoop   = errors.New("it is a symbolic link in a loop")
-	errLinkedDir  = errors.New("it is a symbolic link to a directory that is not read under its own name, and links to directories are not followed")
+	errLeavesRoot  = errors.New("it is a symbolic link that leads out of the fleet's root")
+	errDangling    = errors.New("it is a symbolic link to a path that does not exist")
+	errLinkIgnored = errors.New("it is a symbolic link to a path that Git ignores")
+	errLinkLoop    = errors.New("it is a symbolic link in a loop")
+	errLinkedDir   = errors.New("it is a symbolic link to a directory that is not read under its own name, and links to directories are not followed")
 )
 
 // visitLink reads a linked file, unless the fleet has that file under its own name too.
@@ -23,10 +25,15 @@ func (s *scanner) visitLink(name string) {
 	link := &file{path: name}
 	destination, mode, passes, err := followLink(s.fsys, name)
 	switch {
-	case isAbsent(err) || errors.Is(err, errLinkLoop):
-		// Nothing is behind it. Emacs locks an open file with such a link.
+	case errors.Is(err, errDangling), errors.Is(err, errLinkIgnored), errors.Is(err, errLinkLoop):
+		// No commit has anything behind it. Emacs locks an open file with such a link.
 		if wanted && !strings.HasPrefix(path.Base(name), ".#") {
 			link.add(unreadable(name, err))
+		}
+	case errors.Is(err, errLeavesRoot) && !wanted:
+		// One with an extension is a file's, and with no manifest's extension holds none.
+		if path.Ext(strings.TrimLeft(path.Base(name), ".")) == "" {
+			link.add(warningAt(Position{File: name}, "is not followed: "+err.Error(), excludeAdvice))
 		}
 	case err != nil:
 		link.add(unreadable(name, err))
@@ -63,8 +70,13 @@ func followLink(fsys fs.FS, name string) (destination string, mode fs.FileMode, 
 		}
 		passes = append(passes, next)
 		info, err := fs.Lstat(fsys, next)
-		if err != nil {
+		switch {
+		case isAbsent(err):
+			return "", 0, passes, errDangling
+		case err != nil:
 			return "", 0, passes, err
+		case hops > 0 && isIgnored(fsys, next, info.IsDir()):
+			return "", 0, passes, errLinkIgnored
 		}
 		if info.Mode()&fs.ModeSymlink == 0 {
 			destination, mode = next, info.Mode().Type()

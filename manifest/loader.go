@@ -121,6 +121,7 @@ func (l *Loader) Update(fsys fs.FS, paths []string) Result {
 	}
 	if len(result.Errors) == 0 {
 		l.fleet, result.Changed = l.graph.publish(l.fleet, l.config.settings)
+		l.fleet.passedOver = l.passedOver(fsys)
 		l.readable = l.fleet
 	} else {
 		l.readable = l.salvage()
@@ -137,7 +138,7 @@ func (l *Loader) readConfig(fsys fs.FS) bool {
 	if l.options.Only == "" {
 		text, err = readConfigFile(fsys)
 	}
-	if l.config != nil && err == nil && !l.configFailed && bytes.Equal(text, l.configText) {
+	if l.config != nil && err == nil && !l.configFailed && bytes.Equal(text, l.configText) && (text == nil) == (l.configText == nil) {
 		return false
 	}
 	next := parseConfig(text, err, l.options)
@@ -181,7 +182,7 @@ func (l *Loader) expandMatrices() []Diagnostic {
 }
 
 func (l *Loader) errors() []Diagnostic {
-	errs := append(l.graph.errors(), l.config.errors...)
+	errs := slices.Concat(l.graph.errors(), l.config.errors, l.notFound(), l.tree.kustomizeErrors())
 	for f := range l.tree.invalid {
 		errs = append(errs, f.errors...)
 	}

@@ -74,44 +74,91 @@ type parsed struct {
 	load      matrixLoad
 	// mayHold lists the groups of implicit kinds that a part which could not be read may have documents of.
 	mayHold []Key
+	// illegible says why a file shows no document, though it has no error.
+	illegible     string
+	kustomization *kustomization
 }
 
 func parseFile(name string, content []byte, s *scope) parsed {
-	d := &decoder{file: name, scope: s}
 	var p parsed
-	readsAll := true
-	err := eachDocument(content, func(node *yaml.Node) {
-		root := d.root(node)
-		var isManifest bool
-		if !d.succeeds(func() { isManifest = root.isManifest() }) {
-			readsAll = false
+	d := &decoder{file: name, scope: s}
+	readsAll, hasText, hasStructure := true, false, false
+	err := eachBoundedDocument(content, func(node *yaml.Node) {
+		hasText, hasStructure = hasText || node.Kind == yaml.ScalarNode, hasStructure || node.Kind != yaml.ScalarNode
+		if isKustomization(name) && p.kustomization == nil {
+			p.kustomization = readKustomization(name, node)
 		}
-		if !isManifest {
-			return
-		}
-		if t := root.template(); t != nil {
-			p.templates = append(p.templates, t)
-			p.load.add(matrixLoad{t.matrix.size, t.bytes}, +1)
-		} else if doc := root.document(); doc != nil {
-			p.documents = append(p.documents, doc)
-			readsAll = readsAll && !doc.mayBeMisplaced
-		} else {
-			readsAll = false
-		}
+		readsAll = p.readDocument(d.root(node)) && readsAll
 	})
-	if err != nil {
-		problem := unreadableYAML(name, err)
-		problem.Fix = "if it holds no manifests, list it under exclude in " + ConfigFile
-		if len(p.documents)+len(p.templates) == 0 && belongsToAnotherTool(content) {
-			problem.Severity, problem.Message = SeverityWarning, "skipped as another tool's file: "+problem.Message
+	switch {
+	case err != nil:
+		d.add(p.explain(name, content, err))
+	case len(d.errors) > 0:
+		if stray, found := findStrayText(content, slices.MinFunc(d.errors, byPosition)); found {
+			d.add(stray)
 		}
-		d.add(problem)
+	case len(content) == 0:
+		p.illegible = "it is empty, as a failed command or a crash leaves a file"
+	case hasText && !hasStructure:
+		p.illegible = "it holds only text, and no YAML document"
 	}
 	if err != nil || !readsAll {
 		p.mayHold = s.groupsIn(content)
 	}
 	p.findings, p.variablesInEnv = d.finish(), distinct(d.variablesInEnv)
 	return p
+}
+
+func byPosition(a, b Diagnostic) int { return ComparePositions(a.Position, b.Position) }
+
+// readDocument reports whether it is known what the document defines, if anything.
+func (p *parsed) readDocument(root value) (isKnown bool) {
+	d := root.d
+	if root.isUnderSops() {
+		d.add(sopsDisguise.problem(d.file, hasSign([]byte(topField(root, "apiVersion").literal()))))
+		return false
+	}
+	if root.is(yaml.ScalarNode) && strings.Contains(root.node.Value, ":") && hasSign([]byte(root.node.Value)) {
+		d.add(errorAt(root.position(), "this looks like a manifest, but reads as one piece of text", "put a plain space after each colon"))
+		return false
+	}
+	var isManifest bool
+	isKnown = d.succeeds(func() { isManifest = root.isManifest() })
+	if !isManifest {
+		return isKnown
+	}
+	if t := root.template(); t != nil {
+		p.templates = append(p.templates, t)
+		p.load.add(matrixLoad{t.matrix.size, t.bytes}, +1)
+		return isKnown
+	}
+	doc := root.document()
+	if doc != nil {
+		p.documents = append(p.documents, doc)
+	}
+	return isKnown && doc != nil && !doc.mayBeMisplaced
+}
+
+// explain words the error of a file that does not parse.
+func (p *parsed) explain(name string, content []byte, err error) Diagnostic {
+	problem := unreadableYAML(name, content, err)
+	switch {
+	case len(p.documents)+len(p.templates) > 0:
+	case belongsToAnotherTool(content):
+		problem.Severity, problem.Message, problem.Fix = SeverityWarning, "skipped as another tool's file: "+problem.Message, excludeAdvice
+		p.illegible = "it does not parse, and looks like another tool's file"
+	case !hasSign(content):
+		problem.Fix = strings.TrimPrefix(problem.Fix+"; "+excludeAdvice, "; ")
+	}
+	return problem
+}
+
+// eachBoundedDocument is eachDocument for a file that may hold anything.
+func eachBoundedDocument(content []byte, visit func(*yaml.Node)) error {
+	if err := checkDensity(content); err != nil {
+		return err
+	}
+	return eachDocument(content, visit)
 }
 
 // eachDocument visits the documents that are not empty.
@@ -141,7 +188,7 @@ type limitError struct {
 
 var syntaxErrorLine = regexp.MustCompile(`^line (\d+): `)
 
-func unreadableYAML(name string, err error) Diagnostic {
+func unreadableYAML(name string, content []byte, err error) Diagnostic {
 	if limit, ok := errors.AsType[*limitError](err); ok {
 		return errorAt(Position{File: name, Line: limit.line}, "the file is over a limit: "+limit.Error(), "")
 	}
@@ -154,7 +201,8 @@ func unreadableYAML(name string, err error) Diagnostic {
 		// The parser quotes the name, which may be an unquoted password. It gives no line.
 		cause, line = "an alias names no anchor; text that starts with * needs quotes", 0
 	}
-	return errorAt(Position{File: name, Line: line}, "invalid YAML: "+cause, "")
+	problem, _ := findStrayText(content, errorAt(Position{File: name, Line: line}, "invalid YAML: "+cause, ""))
+	return problem
 }
 
 // document decodes a manifest. It returns nil for one without a usable identity.

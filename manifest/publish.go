@@ -11,7 +11,7 @@ func (f *Fleet) draft() *Fleet {
 	if f == nil {
 		f = &Fleet{}
 	}
-	return &Fleet{f.Settings, f.Tasks.draft(), f.Workspaces.draft(), f.Gateways.draft(), f.Models.draft()}
+	return &Fleet{Settings: f.Settings, Tasks: f.Tasks.draft(), Workspaces: f.Workspaces.draft(), Gateways: f.Gateways.draft(), Models: f.Models.draft()}
 }
 
 // publish makes the fleet of a valid revision from the last one, and returns what changed.

@@ -157,7 +157,7 @@ func TestErrors(t *testing.T) {
 		{"templated manifest", task("") + "{{ if .Values.a }}\nb: c", "invalid YAML"},
 		{"alias bomb", bomb, "aliases expand"},
 		{"alias cycle", "a: &a [*a]", "nests deeper"},
-		{"large file", strings.Repeat("#", 32<<20+1), "larger than 32 MiB"},
+		{"large file", task("") + strings.Repeat("#", 32<<20), "larger than 32 MiB"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			result := load(files{"a.yaml": c.text})

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
@@ -86,6 +88,30 @@ var (
 	ourKind      = regexp.MustCompile(`(?i)\bkind["']?: *["']?(` + strings.Join(documentKinds, "|") + `)\b`)
 	helmAction   = regexp.MustCompile(`\{\{-? *(\.Values|\.Release|\.Chart|(include|template|define|range|with|if|toYaml) )`)
 )
+
+// signBytes is the most that a sign takes, from its first word on.
+const signBytes = 64
+
+var sign = regexp.MustCompile(`^(ax\.io\b|axsync\.io/v\d|kind["']?\s*:[\s\x{a0}]*["']?(` + strings.ToLower(strings.Join(documentKinds, "|")) + `)\b)`)
+
+// hasSign reports whether text has words that every manifest has. It is quick enough for any size.
+func hasSign(text []byte) bool {
+	text = bytes.ToLower(bytes.ReplaceAll(text, []byte{0}, nil)) // which makes ASCII of UTF-16
+	for _, word := range []string{apiGroup, settingsGroup, "kind"} {
+		for at := 0; ; at += len(word) {
+			next := bytes.Index(text[at:], []byte(word))
+			if next < 0 {
+				break
+			}
+			at += next
+			startsWord := at == 0 || !unicode.IsLetter(rune(text[at-1])) || text[at-1] >= utf8.RuneSelf
+			if startsWord && sign.Match(text[at:min(at+signBytes, len(text))]) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // belongsToAnotherTool judges a file that does not parse. Lacking a sign of AX is not enough,
 // since damage may have taken the sign: the file must show that it is something else.

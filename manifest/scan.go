@@ -1,17 +1,12 @@
 package manifest
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
-	"io"
 	"io/fs"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 )
 
@@ -28,6 +23,8 @@ type file struct {
 	scope  *scope
 	// passes lists the paths that a link leads through. A change to any of them may change it.
 	passes []string
+	// isFleet marks a directory with an axsync.yaml of its own.
+	isFleet bool
 }
 
 // scanner finds the files at and below some paths.
@@ -37,10 +34,11 @@ type scanner struct {
 	found     []*file
 }
 
-func (s *scanner) note(name string, d Diagnostic) {
+func (s *scanner) note(name string, d Diagnostic) *file {
 	f := &file{path: name}
 	f.add(d)
 	s.found = append(s.found, f)
+	return f
 }
 
 // scan looks at a path whose parent is known to be a directory of the fleet.
@@ -63,6 +61,8 @@ func isAbsent(err error) bool {
 func (s *scanner) visit(name string, mode fs.FileMode) {
 	switch {
 	case name == ConfigFile || s.selection.excludes(name):
+	case mode.IsRegular() && !IsYAML(name) && !isKustomization(name):
+	case isIgnored(s.fsys, name, mode.IsDir()):
 	case strings.EqualFold(name, ConfigFile) || strings.EqualFold(name, "axsync.yml"):
 		s.note(name, errorAt(Position{File: name}, "is not read as the fleet's settings", "name it "+ConfigFile))
 	case mode.IsDir():
@@ -76,7 +76,9 @@ func (s *scanner) visit(name string, mode fs.FileMode) {
 	}
 }
 
-func (s *scanner) wantsFile(name string) bool { return IsYAML(name) && s.selection.includes(name) }
+func (s *scanner) wantsFile(name string) bool {
+	return (IsYAML(name) || isKustomization(name)) && s.selection.includes(name)
+}
 
 func newFile(name, source string, mode fs.FileMode) *file {
 	f := &file{path: name}
@@ -95,18 +97,15 @@ func (s *scanner) walk(dir string) {
 		s.note(dir, unreadable(dir, err))
 		return
 	}
-	holds := func(name string) bool {
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
-	}
 	switch {
-	case holds(HomeMarker) && dir == ".":
+	case holds(entries, HomeMarker) && dir == ".":
 		s.note(dir, errorAt(Position{File: HomeMarker}, "this directory is the embedded runtime's home, where tasks write", "set AXSYNC_HOME to another directory"))
 		return
-	case holds(HomeMarker):
+	case holds(entries, HomeMarker):
 		return
-	case dir != "." && holds(ConfigFile):
+	case dir != "." && holds(entries, ConfigFile) && !isIgnored(s.fsys, path.Join(dir, ConfigFile), false):
 		s.note(dir, warningAt(Position{File: path.Join(dir, ConfigFile)}, "this directory is another fleet, and is left out",
-			"list it under exclude in the outer "+ConfigFile))
+			"list it under exclude in the outer "+ConfigFile)).isFleet = true
 		return
 	}
 	for _, e := range entries {
@@ -119,68 +118,33 @@ func (s *scanner) enters(dir string) bool {
 	if s.selection.excludes(dir) || !s.selection.mayInclude(dir) {
 		return false
 	}
-	if info, err := fs.Lstat(s.fsys, dir); err != nil || !info.IsDir() {
+	if info, err := fs.Lstat(s.fsys, dir); err != nil || !info.IsDir() || isIgnored(s.fsys, dir, true) {
 		return false
 	}
 	return !slices.ContainsFunc([]string{ConfigFile, HomeMarker}, func(name string) bool {
 		_, err := fs.Lstat(s.fsys, path.Join(dir, name))
-		return !errors.Is(err, fs.ErrNotExist)
+		return !errors.Is(err, fs.ErrNotExist) && (name == HomeMarker || !isIgnored(s.fsys, path.Join(dir, name), false))
 	})
 }
 
+func holds(entries []fs.DirEntry, name string) bool {
+	_, found := slices.BinarySearchFunc(entries, name, func(entry fs.DirEntry, name string) int { return strings.Compare(entry.Name(), name) })
+	return found
+}
+
+const excludeAdvice = "if it holds no manifests, list it under exclude in " + ConfigFile
+
 func unreadable(name string, err error) Diagnostic {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	problem := errorAt(Position{File: name}, "cannot be read: "+err.Error(), "")
+	problem := errorAt(Position{File: name}, "cannot be read: "+causeOf(err), "")
 	if name != ConfigFile && name != "." {
-		problem.Fix = "if it holds no manifests, list it under exclude in " + ConfigFile
+		problem.Fix = excludeAdvice
 	}
 	return problem
 }
 
-// readAll reads and parses files on every core. Known files are not parsed again.
-func readAll(fsys fs.FS, files []*file, known map[string]*file, s *scope) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(files)) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(files)); i = next.Add(1) - 1 {
-				if f := files[i]; f.source != "" {
-					f.read(fsys, known[f.path], s)
-				}
-			}
-		})
+func causeOf(err error) string {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
 	}
-	workers.Wait()
-}
-
-func (f *file) read(fsys fs.FS, previous *file, s *scope) {
-	content, err := readLimited(fsys, f.source)
-	if err != nil {
-		f.add(unreadable(f.path, err))
-		return
-	}
-	f.hash, f.scope = sha256.Sum256(content), s
-	if previous != nil && previous.hash == f.hash && previous.scope == s {
-		f.parsed = previous.parsed
-	} else {
-		f.parsed = parseFile(f.path, content, s)
-	}
-}
-
-func readLimited(fsys fs.FS, name string) ([]byte, error) {
-	opened, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer opened.Close()
-	content := bytes.NewBuffer(make([]byte, 0, 2*bytes.MinRead))
-	if _, err := content.ReadFrom(io.LimitReader(opened, maxFileBytes+1)); err != nil {
-		return nil, err
-	}
-	if content.Len() > maxFileBytes {
-		return nil, errTooLarge
-	}
-	return content.Bytes(), nil
+	return err.Error()
 }

@@ -14,6 +14,8 @@ type selection struct {
 	exclude []string
 	// include is empty when every path is included.
 	include []string
+	// elsewhere holds what the other environments include.
+	elsewhere []string
 }
 
 // IsYAML reports whether a file is named like one that holds manifests.
@@ -25,7 +27,19 @@ func IsYAML(name string) bool {
 // excludes looks at the path itself. Callers have looked at the directories above it.
 func (s selection) excludes(name string) bool {
 	base := path.Base(name)
-	return base == ".git" || base == ".github" || matchesAny(s.exclude, name)
+	return base == ".git" || base == ".github" || s.excludesByPattern(name)
+}
+
+func (s selection) excludesByPattern(name string) bool { return matchesAny(s.exclude, name) }
+
+// isAnotherEnvironments reports whether a path is left out here and included there.
+func (s selection) isAnotherEnvironments(name string) bool {
+	return !s.includes(name) && len(s.elsewhere) > 0 && selection{include: s.elsewhere}.includes(name)
+}
+
+// anyMayInclude is mayInclude for all environments together.
+func (s selection) anyMayInclude(dir string) bool {
+	return s.mayInclude(dir) || len(s.elsewhere) > 0 && selection{include: s.elsewhere}.mayInclude(dir)
 }
 
 func (s selection) includes(name string) bool {

@@ -13,14 +13,16 @@ type tree struct {
 	envUses index[string, string]
 	invalid set[*file]
 	// unexpanded holds the files that still have templates.
-	unexpanded set[*file]
-	load       matrixLoad
+	unexpanded                set[*file]
+	load                      matrixLoad
+	illegible, kustomizations set[*file]
+	documents                 int
 }
 
 func newTree() *tree {
 	return &tree{
 		files: map[string]*file{}, children: index[string, string]{}, linksThrough: index[string, string]{}, envUses: index[string, string]{},
-		invalid: set[*file]{}, unexpanded: set[*file]{},
+		invalid: set[*file]{}, unexpanded: set[*file]{}, illegible: set[*file]{}, kustomizations: set[*file]{},
 	}
 }
 
@@ -45,6 +47,13 @@ func (t *tree) add(f *file) {
 	if f.templates != nil {
 		t.unexpanded.add(f)
 	}
+	if f.illegible != "" {
+		t.illegible.add(f)
+	}
+	if f.kustomization != nil {
+		t.kustomizations.add(f)
+	}
+	t.documents += len(f.documents)
 	t.load.add(f.load, +1)
 }
 
@@ -61,6 +70,9 @@ func (t *tree) remove(f *file) {
 	}
 	delete(t.invalid, f)
 	delete(t.unexpanded, f)
+	delete(t.illegible, f)
+	delete(t.kustomizations, f)
+	t.documents -= len(f.documents)
 	t.load.add(f.load, -1)
 }
 

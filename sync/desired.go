@@ -1,6 +1,8 @@
 package sync
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 
@@ -93,6 +95,18 @@ func pathsUnder(root string, paths []string) (under []string, isKnown bool) {
 
 // IsNarrowed reports whether Path names only a part of the fleet.
 func (l *Loaded) IsNarrowed() bool { return l.Below != "." }
+
+// CheckFound fails for a valid revision in which Path names nothing. An axsync.yaml makes an
+// empty fleet of it, and so do recorded tasks, which the caller must ask the state about.
+func (l *Loaded) CheckFound() error {
+	if l.IsNarrowed() && len(l.Fleet.Under(l.Below)) == 0 {
+		return fmt.Errorf("%s holds no manifests that its fleet reads; check the path, and what exclude and .gitignore leave out", l.Below)
+	}
+	if _, err := fs.Lstat(l.FS, manifest.ConfigFile); err != nil && l.Fleet.Tasks.Len() == 0 && len(l.Fleet.Under(".")) == 0 {
+		return errors.New("no fleet is here: there is no " + manifest.ConfigFile + " and no manifest; give the fleet's path, or start one with `axsync init`")
+	}
+	return nil
+}
 
 // Request asks for a plan of all that Path names.
 func (l *Loaded) Request() Request {

@@ -141,11 +141,11 @@ func (a *app) readFleet(path string) (*localFleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	revision, closer, err := source.OpenDir(root)
+	// It stays open, since the proof of a removal reads it later.
+	revision, _, err := source.OpenDir(root)
 	if err != nil {
 		return nil, err
 	}
-	defer closer.Close()
 	fleet := &localFleet{desired: sync.Desired{Path: filepath.ToSlash(below), Options: options}, directory: root, baseRules: a.fleet.baseRules}
 	if fleet.Loaded, err = fleet.desired.Load(revision); err != nil {
 		return nil, err

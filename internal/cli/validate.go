@@ -34,6 +34,11 @@ func (a *app) validate(path string) error {
 	if err != nil {
 		return err
 	}
+	if len(fleet.Errors) == 0 {
+		if err := fleet.CheckFound(); err != nil {
+			fleet.Errors = []manifest.Diagnostic{{Severity: manifest.SeverityError, Message: err.Error()}}
+		}
+	}
 	result := validation{Objects: append([]manifest.Object{}, fleet.desired.Loader().Objects()...), Diagnostics: fleet.diagnostics(), Violations: []plan.Violation{}}
 	if fleet.IsNarrowed() {
 		result.Objects = slices.DeleteFunc(result.Objects, func(object manifest.Object) bool {

@@ -133,13 +133,13 @@ func (p *planner) merge(ctx context.Context, at base, pull github.Pull) (compari
 			return comparison{}, nil, err
 		}
 	}
-	bench := &p.trusted
-	if pull.IsFork() {
-		if bench = &p.forks; editedBytes(good, merged, p.config.Path) > maxForkBytes {
-			return comparison{}, nil, errLargeFork
-		}
+	bench := &p.forks
+	if !pull.IsFork() {
+		bench, merged = &p.trusted, merged.Trusted(ctx)
+	} else if editedBytes(good, merged, p.config.Path) > maxForkBytes {
+		return comparison{}, nil, errLargeFork
 	}
-	compared, err := bench.compare(good, merged)
+	compared, err := bench.compare(good.Trusted(ctx), merged)
 	if err != nil {
 		return comparison{}, nil, errNoFleet
 	}

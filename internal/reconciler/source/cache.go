@@ -65,11 +65,11 @@ func openCache(base, url string) (*gitCache, error) {
 }
 
 func newCache(dir string) *gitCache {
-	return &gitCache{Repository: &Repository{store: newStore(dir, dir, true)}, dir: dir}
+	return &gitCache{Repository: newRepository(newStore(dir, dir, true), origin{}), dir: dir}
 }
 
 func (c *gitCache) close() error {
-	err := c.store.close()
+	err := c.Close()
 	c.removeLeftovers()
 	return errors.Join(err, c.lock.Close())
 }

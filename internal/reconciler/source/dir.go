@@ -20,7 +20,7 @@ type Dir struct {
 
 var _ Source = (*Dir)(nil)
 
-// WatchDir watches a directory and everything below it, except .git.
+// WatchDir watches a directory and everything below it, except .git and what Git ignores.
 func WatchDir(path string) (*Dir, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
@@ -44,7 +44,7 @@ func (d *Dir) Poll(ctx context.Context) (Revision, bool, error) {
 	if err := d.renewWatcher(); err != nil {
 		return Revision{}, false, err
 	}
-	revision, open, err := OpenDir(d.path)
+	revision, open, err := openDir(d.path, d.watcher.answers)
 	if err != nil {
 		return Revision{}, false, err
 	}
@@ -82,7 +82,7 @@ func (d *Dir) gitIsBusy() bool {
 	return err == nil
 }
 
-// renewWatcher starts over if events were lost or the path now names another directory.
+// renewWatcher starts over if events were lost, Git now sees other files, or the path names another directory.
 func (d *Dir) renewWatcher() error {
 	if d.watcher.sound() {
 		return nil

@@ -13,13 +13,20 @@ import (
 
 var errSpecialFile = errors.New("not a regular file or directory")
 
-// OpenDir takes one look at a directory. Its FS is usable until the closer is closed.
-func OpenDir(path string) (Revision, io.Closer, error) {
-	root, err := os.OpenRoot(path)
+// OpenDir takes one look at a directory. Its FS is a manifest.Checkout, and is usable until the
+// closer is closed. Left open, its descriptor is released when it is collected.
+func OpenDir(path string) (Revision, io.Closer, error) { return openDir(path, nil) }
+
+func openDir(path string, answers *answers) (Revision, io.Closer, error) {
+	physical, err := realPath(path)
 	if err != nil {
 		return Revision{}, nil, err
 	}
-	revision := Revision{FS: newDirFS(root), Whole: true}
+	root, err := os.OpenRoot(physical)
+	if err != nil {
+		return Revision{}, nil, err
+	}
+	revision := Revision{FS: checkoutFS{newDirFS(root), newCheckout(physical, answers), "."}, Whole: true}
 	// The files can be read whatever state the repository around them is in.
 	if repository, _, err := OpenWorkTree(path); err == nil {
 		defer repository.Close()
@@ -28,13 +35,11 @@ func OpenDir(path string) (Revision, io.Closer, error) {
 	return revision, root, nil
 }
 
-// dirFS adds to os.Root's file system a Sub that confines links anew, and never blocks on a named pipe.
+// dirFS adds to os.Root's file system a sub that confines links anew, and never blocks on a named pipe.
 type dirFS struct {
 	fs.ReadLinkFS
 	root *os.Root
 }
-
-var _ fileSystem = dirFS{}
 
 func newDirFS(root *os.Root) dirFS { return dirFS{root.FS().(fs.ReadLinkFS), root} }
 
@@ -91,16 +96,16 @@ func (d dirFS) ReadDir(name string) ([]fs.DirEntry, error) {
 
 func (d dirFS) Stat(name string) (fs.FileInfo, error) { return fs.Stat(d.ReadLinkFS, name) }
 
-// Sub holds one descriptor, which os.Root releases when the result is collected.
-func (d dirFS) Sub(name string) (fs.FS, error) {
+// sub holds one descriptor, which os.Root releases when the result is collected.
+func (d dirFS) sub(name string) (dirFS, error) {
 	if info, err := d.Stat(name); err != nil {
-		return nil, err
+		return dirFS{}, err
 	} else if !info.IsDir() {
-		return nil, &fs.PathError{Op: "open", Path: name, Err: syscall.ENOTDIR}
+		return dirFS{}, &fs.PathError{Op: "open", Path: name, Err: syscall.ENOTDIR}
 	}
 	root, err := d.root.OpenRoot(name)
 	if err != nil {
-		return nil, err
+		return dirFS{}, err
 	}
 	return newDirFS(root), nil
 }

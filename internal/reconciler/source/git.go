@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -60,25 +59,19 @@ func (g *Git) open(endpoint *transport.Endpoint, options GitOptions) (err error)
 	if g.branch != "" && g.refs[0].Validate() != nil {
 		return fmt.Errorf("%q is not a valid branch name", g.branch)
 	}
-	var connect connector
-	switch endpoint.Protocol {
-	case "file":
-		if g.repository, err = openGitDir(filepath.Join(endpoint.Path, ".git")); errors.Is(err, ErrNoRepository) {
-			g.repository, err = openGitDir(endpoint.Path)
-		}
-		return err
-	case "http", "https":
-		connect = httpRemote{*endpoint, options.Token}.connect
-	case "ssh":
-		connect = sshRemote{*endpoint, options.SSHKeyFile, options.KnownHostsFile}.connect
-	default:
-		return fmt.Errorf("the scheme %q is not supported; use https, ssh or a path", endpoint.Protocol)
+	if endpoint.Protocol == "file" {
+		g.repository, err = openPath(endpoint.Path)
+	} else {
+		g.mirror, err = openMirror(endpoint, endpoint, options)
 	}
-	cache, err := openCache(options.CacheDir, g.url)
 	if err != nil {
-		return fmt.Errorf("opening the Git cache: %w", err)
+		return err
 	}
-	g.repository, g.mirror = cache.Repository, &mirror{cache, connect, defaultPatience}
+	if g.mirror != nil {
+		g.repository = g.mirror.cache.Repository
+	}
+	lifetime, stop := context.WithCancel(context.Background())
+	g.repository.modules.fetching = &fetching{options: options, home: endpoint, arrived: g.Hint, lifetime: lifetime, stop: stop}
 	return nil
 }
 
@@ -122,6 +115,8 @@ func (g *Git) FetchPull(ctx context.Context, number int, head string) error {
 }
 
 // Poll returns the branch's tip, fetching it if it is new. It gives up on a transfer that stands still.
+// A submodule is fetched when the revision's reader enters it, who waits for no longer than ctx lasts.
+// One that could not be read makes the same commit move again once it can.
 func (g *Git) Poll(ctx context.Context) (Revision, bool, error) {
 	wasDamaged := g.IsDamaged()
 	revision, moved, err := g.poll(ctx)
@@ -136,14 +131,14 @@ func (g *Git) Poll(ctx context.Context) (Revision, bool, error) {
 
 func (g *Git) poll(ctx context.Context) (Revision, bool, error) {
 	store := g.repository.store
-	if store.damaged.Load() {
+	if g.repository.modules.takeDamage() || g.IsDamaged() {
 		g.last = Revision{} // the caller could not read all of it
 	}
 	tip, err := g.tip(ctx)
 	if err != nil {
 		return Revision{}, false, err
 	}
-	if tip.String() == g.last.Commit {
+	if tip.String() == g.last.Commit && !g.last.FS.(treeFS).root.project.reading.retry() {
 		return g.last.unchanged(), false, nil
 	}
 	commit, err := store.commit(tip)
@@ -153,7 +148,7 @@ func (g *Git) poll(ctx context.Context) (Revision, bool, error) {
 	if _, err := store.tree(commit.TreeHash); err != nil {
 		return Revision{}, false, err
 	}
-	revision := g.repository.revision(commit).Since(g.last)
+	revision := g.repository.revision(commit).Trusted(ctx).Since(g.last)
 	g.last = revision
 	g.polled.Store(&revision.Commit)
 	return revision, true, nil

@@ -243,14 +243,6 @@ func TestALostObjectIsNotADeletedFile(t *testing.T) {
 	testbed.Equal(t, errors.Is(err, fs.ErrNotExist), false)
 }
 
-func TestASubmoduleIsAnEmptyDirectory(t *testing.T) {
-	repo := oneFileRepo(t)
-	repo.Git("update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",module")
-	repo.Git("commit", "--message", "Submodule")
-	files := next(t, follow(t, GitOptions{URL: repo.Dir})).FS
-	testbed.Equal(t, snapshot(t, files), map[string]string{".": "/", "a.yaml": "one", "module": "/"})
-}
-
 func TestStatDoesNotLoadAFile(t *testing.T) {
 	const size = 16 << 20
 	repo := testbed.NewRepo(t)

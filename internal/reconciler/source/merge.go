@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"path"
@@ -16,7 +17,8 @@ import (
 )
 
 // Merge returns what a branch at base would hold with head merged into it, and the paths that
-// conflict. Those are left as head has them. Nothing is written.
+// conflict. Those are left as head has them. Nothing is written, and no submodule is fetched
+// for the result unless it is made Trusted.
 func (r *Repository) Merge(base, head string) (merged Revision, conflicts []string, err error) {
 	ours, err := r.resolve(base)
 	if err != nil {
@@ -30,25 +32,26 @@ func (r *Repository) Merge(base, head string) (merged Revision, conflicts []stri
 	if err != nil {
 		return merged, nil, err
 	}
-	m := &merge{store: r.store, trees: map[plumbing.Hash]*tree{}, blobs: map[plumbing.Hash][]byte{}}
+	m := &merge{store: r.store, repository: r, trees: map[plumbing.Hash]*tree{}, blobs: map[plumbing.Hash][]byte{}}
 	top := func(hash plumbing.Hash) object.TreeEntry { return object.TreeEntry{Mode: filemode.Dir, Hash: hash} }
 	root, err := m.entry("", top(ancestor.TreeHash), top(ours.TreeHash), top(theirs.TreeHash))
 	if err == nil && len(m.orphans) > 0 {
 		root, err = m.followRenames(root, ancestor.TreeHash, ours.TreeHash, theirs.TreeHash)
 	}
 	merged = r.revision(theirs)
-	merged.FS = treeFS{m, root.Hash}
+	merged.FS = m.fs(root.Hash)
 	return merged, m.conflicts, err
 }
 
 // merge lays the trees and blobs that a merge makes over the repository's own.
 type merge struct {
 	*store
-	trees     map[plumbing.Hash]*tree
-	blobs     map[plumbing.Hash][]byte
-	conflicts []string
-	orphans   []orphan
-	spent     atomic.Int64
+	repository *Repository
+	trees      map[plumbing.Hash]*tree
+	blobs      map[plumbing.Hash][]byte
+	conflicts  []string
+	orphans    []orphan
+	spent      atomic.Int64
 	// diffing is the time that merging by lines has taken.
 	diffing time.Duration
 }
@@ -71,6 +74,21 @@ func (m *merge) spend(cost int) error {
 		return ErrOverBudget
 	}
 	return nil
+}
+
+func (m *merge) fs(top plumbing.Hash) treeFS {
+	reading := &reading{modules: m.repository.modules, untrusted: true, budget: m}
+	return (&project{store: m, top: top, origin: m.repository.origin, reading: reading}).fs()
+}
+
+// Trusted returns a revision whose submodules are fetched as they are read, for as long as ctx lasts.
+func (r Revision) Trusted(ctx context.Context) Revision {
+	if tree, isTree := r.FS.(treeFS); isTree {
+		was := tree.root.project
+		reading := &reading{modules: was.reading.modules, waitUntil: ctx.Done(), budget: was.reading.budget}
+		r.FS = (&project{store: was.store, top: was.top, origin: was.origin, reading: reading}).fs()
+	}
+	return r
 }
 
 func (m *merge) tree(hash plumbing.Hash) (*tree, error) {

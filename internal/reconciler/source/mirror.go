@@ -43,6 +43,22 @@ type mirror struct {
 	patience patience
 }
 
+// openMirror prepares to fetch from endpoint, with the options that were given for home.
+func openMirror(endpoint, home *transport.Endpoint, options GitOptions) (*mirror, error) {
+	connect, err := connectorFor(*endpoint, home, options)
+	if err != nil {
+		return nil, err
+	}
+	address := *endpoint
+	address.User, address.Password = "", ""
+	cache, err := openCache(options.CacheDir, address.String())
+	if err != nil {
+		return nil, fmt.Errorf("opening the Git cache: %w", err)
+	}
+	cache.origin = origin{endpoint: endpoint}
+	return &mirror{cache, connect, defaultPatience}, nil
+}
+
 // choice is a commit to fetch.
 type choice struct {
 	commit plumbing.Hash
@@ -61,6 +77,9 @@ func (m *mirror) update(ctx context.Context, choose chooser) (chosen choice, err
 		chosen, err = (&mirror{cache, m.connect, m.patience}).download(ctx, math.MaxInt64, choose)
 		if err != nil {
 			return err
+		}
+		if !cache.has(chosen.commit) {
+			return fmt.Errorf("no branch or tag leads to commit %.7s; push it", chosen.commit)
 		}
 		return cache.setTip(chosen.ref, chosen.commit)
 	}

@@ -60,8 +60,8 @@ func (m *merge) followRenames(root object.TreeEntry, ancestor, ours, theirs plum
 
 // addedFiles lists, named by their paths, the files that only side has.
 func (m *merge) addedFiles(ancestor, side, other plumbing.Hash) (files []object.TreeEntry, err error) {
-	before, after := treeFS{m, ancestor}, treeFS{m, side}
-	changed, err := diff(nil, "", before, after)
+	before, after, theirs := m.fs(ancestor), m.fs(side), m.fs(other)
+	changed, err := diff(nil, "", before.root, after.root)
 	if err != nil {
 		return nil, err
 	}
@@ -74,9 +74,13 @@ func (m *merge) addedFiles(ancestor, side, other plumbing.Hash) (files []object.
 			continue
 		}
 		err := fs.WalkDir(after, top, func(name string, _ fs.DirEntry, err error) error {
-			if entry, _ := after.walk(name, false); isFile(entry) && lacks(treeFS{m, other}, name) {
+			entry, _ := after.walk(name, false)
+			if entry.Mode == filemode.Submodule {
+				return fs.SkipDir
+			}
+			if isFile(entry.TreeEntry) && lacks(theirs, name) {
 				entry.Name = name
-				files = append(files, entry)
+				files = append(files, entry.TreeEntry)
 			}
 			return err
 		})

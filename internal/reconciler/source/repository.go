@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
@@ -22,7 +24,15 @@ var (
 
 // Repository reads a Git repository on this machine. It is safe for concurrent use, also while
 // a Git polls or mends its cache.
-type Repository struct{ store *store }
+type Repository struct {
+	store   *store
+	origin  origin
+	modules *submodules
+}
+
+func newRepository(store *store, from origin) *Repository {
+	return &Repository{store, from, &submodules{local: map[string]*Repository{}, remotes: map[string]*moduleRemote{}}}
+}
 
 // OpenWorkTree opens the repository around a directory. The prefix is the directory's
 // slash-separated path inside it, "." for the top.
@@ -52,8 +62,8 @@ func realPath(path string) (string, error) {
 }
 
 // openGitDir opens a Git directory, or the one that a .git file points to.
-func openGitDir(gitDir string) (*Repository, error) {
-	gitDir, commonDir, err := locateGitDir(gitDir)
+func openGitDir(name string) (*Repository, error) {
+	gitDir, commonDir, err := locateGitDir(name)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +73,22 @@ func openGitDir(gitDir string) (*Repository, error) {
 	}
 	store := newStore(gitDir, commonDir, false)
 	store.partial = isPartialClone(settings)
-	return &Repository{store: store}, nil
+	from := origin{gitDirs: []string{gitDir, commonDir}}
+	if filepath.Base(name) == ".git" {
+		from.workTree = filepath.Dir(name)
+	}
+	url := cmp.Or(settings.Section("remote").Subsection("origin").Option("url"), from.workTree, gitDir)
+	from.endpoint, _ = transport.NewEndpoint(url) // it matters only to a submodule, which then says so
+	return newRepository(store, from), nil
+}
+
+// openPath opens the repository at the top of a work tree, or a bare one.
+func openPath(path string) (*Repository, error) {
+	repository, err := openGitDir(filepath.Join(path, ".git"))
+	if errors.Is(err, ErrNoRepository) {
+		return openGitDir(path)
+	}
+	return repository, err
 }
 
 // locateGitDir follows a .git file. The two directories differ in a linked worktree.
@@ -84,7 +109,7 @@ func locateGitDir(name string) (gitDir, commonDir string, err error) {
 }
 
 // Close releases the files that reading opened.
-func (r *Repository) Close() error { return r.store.close() }
+func (r *Repository) Close() error { return errors.Join(r.modules.close(), r.store.close()) }
 
 // Head returns the commit that HEAD names, or ErrNoCommit.
 func (r *Repository) Head() (commit, subject string, err error) {
@@ -114,7 +139,7 @@ func (r *Repository) revision(commit *object.Commit) Revision {
 	return Revision{
 		Commit:  commit.Hash.String(),
 		Subject: subjectOf(commit.Message),
-		FS:      treeFS{r.store, commit.TreeHash},
+		FS:      (&project{store: r.store, top: commit.TreeHash, origin: r.origin, reading: &reading{modules: r.modules}}).fs(),
 		Whole:   true,
 	}
 }

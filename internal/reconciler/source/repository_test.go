@@ -13,7 +13,7 @@ import (
 	"github.com/axsync/axsync/internal/testbed"
 )
 
-func workTree(t testing.TB, path string) *Repository {
+func openRepo(t testing.TB, path string) *Repository {
 	repository, _, err := OpenWorkTree(path)
 	testbed.Check(t, err)
 	t.Cleanup(func() { testbed.Check(t, repository.Close()) })
@@ -25,7 +25,7 @@ func TestOpenWorkTree(t *testing.T) {
 	testbed.Equal(t, errors.Is(err, ErrNoRepository), true)
 
 	repo := testbed.NewRepo(t)
-	_, _, err = workTree(t, repo.Dir).Head()
+	_, _, err = openRepo(t, repo.Dir).Head()
 	testbed.Equal(t, errors.Is(err, ErrNoCommit), true)
 
 	repo.Write("a/b/c", "one")
@@ -57,7 +57,7 @@ func TestAtAgreesWithGit(t *testing.T) {
 	repo.Git("branch", second[:4], "v1")
 	repo.Git("branch", "config")
 	repo.Commit("Third")
-	repository := workTree(t, repo.Dir)
+	repository := openRepo(t, repo.Dir)
 	for _, ref := range []string{"main", "v1", "origin/main", "HEAD~2", "HEAD^^", "main~^0", "config", second, second[:7], second[:4]} {
 		revision, err := repository.At(ref)
 		testbed.Check(t, err)
@@ -84,7 +84,7 @@ func TestHistoryAgreesWithGitDespiteSkewedClocks(t *testing.T) {
 		commit := repo.Git("hash-object", "-w", "-t", "commit", file)
 		commits, reached[commit] = append(commits, commit), strings.Fields(repo.Git("rev-list", commit))
 	}
-	repository := workTree(t, repo.Dir)
+	repository := openRepo(t, repo.Dir)
 	for _, since := range append([]string{"", strings.Repeat("1", 40)}, commits...) {
 		for _, tip := range commits {
 			got, err := repository.IsStrictAncestor(since, tip)

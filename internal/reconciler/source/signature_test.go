@@ -53,7 +53,7 @@ func (k signingKey) commit(repo *testbed.Repo) string {
 
 func refused(t *testing.T, repo *testbed.Repo, commit string, want error, keys ...string) {
 	t.Helper()
-	if signer, err := workTree(t, repo.Dir).VerifySignature(commit, keys); signer != "" || !errors.Is(err, want) {
+	if signer, err := openRepo(t, repo.Dir).VerifySignature(commit, keys); signer != "" || !errors.Is(err, want) {
 		t.Errorf("got %q and %v, want %v", signer, err, want)
 	}
 }
@@ -68,7 +68,7 @@ func TestSignatures(t *testing.T) {
 			repo := oneFileRepo(t)
 			refused(t, repo, "HEAD", ErrUnsigned, key.public)
 			commit := key.commit(repo)
-			signer, err := workTree(t, repo.Dir).VerifySignature(commit, append([]string{key.public}, strangers...))
+			signer, err := openRepo(t, repo.Dir).VerifySignature(commit, append([]string{key.public}, strangers...))
 			testbed.Check(t, err)
 			testbed.Equal(t, strings.HasSuffix(signer, " release"), true)
 			refused(t, repo, commit, ErrUnknownSigner, strangers...)
@@ -90,7 +90,7 @@ func TestAnExpiredKeyIsRefused(t *testing.T) {
 }
 
 func TestBadKeyTextIsNotRepeated(t *testing.T) {
-	repository := workTree(t, oneFileRepo(t).Dir)
+	repository := openRepo(t, oneFileRepo(t).Dir)
 	for _, text := range []string{"", "ssh-ed25519 hunter2", "-----BEGIN PGP PUBLIC KEY BLOCK-----\n\nhunter2"} {
 		_, err := repository.VerifySignature("HEAD", []string{text})
 		failsWith(t, err, "key 1 is neither an armored GPG public key nor an SSH public key")

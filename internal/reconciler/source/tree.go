@@ -3,6 +3,7 @@ package source
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ var errTooManyChanges = fmt.Errorf("more than %d paths changed", maxChanged)
 // tree is a decoded Git tree, sorted by plain name. It is shared, and never modified.
 type tree struct{ entries []object.TreeEntry }
 
-// tree reads a tree. The zero hash is the empty directory that stands for a submodule.
+// tree reads a tree. The zero hash is the empty directory.
 func (s *store) tree(hash plumbing.Hash) (*tree, error) {
 	if hash.IsZero() {
 		return &tree{}, nil
@@ -38,9 +39,6 @@ func (s *store) tree(hash plumbing.Hash) (*tree, error) {
 		invalid := entry.Name == "" || entry.Name == "." || entry.Name == ".." || strings.Contains(entry.Name, "/")
 		if invalid || i > 0 && entries[i-1].Name == entry.Name {
 			return nil, fmt.Errorf("tree %s has the invalid or repeated name %q", hash, entry.Name)
-		}
-		if entry.Mode == filemode.Submodule {
-			entries[i] = object.TreeEntry{Name: entry.Name, Mode: filemode.Dir}
 		}
 	}
 	result := &tree{entries}
@@ -65,23 +63,25 @@ func (r Revision) Since(earlier Revision) Revision {
 	after, isTree := r.FS.(treeFS)
 	r.Changed, r.Whole = nil, true
 	if wasTree && isTree {
-		changed, err := diff(nil, "", before, after)
+		changed, err := diff(nil, "", before.root, after.root)
+		// What could not be read then may be readable now.
+		changed = slices.AppendSeq(changed, maps.Keys(before.root.project.reading.missingSubmodules()))
 		slices.Sort(changed)
-		r.Changed, r.Whole = changed, err != nil
+		r.Changed, r.Whole = slices.Compact(changed), err != nil
 	}
 	return r
 }
 
 // diff appends the paths under dir that differ between two trees, without opening equal subtrees.
-func diff(changed []string, dir string, before, after treeFS) ([]string, error) {
+func diff(changed []string, dir string, before, after place) ([]string, error) {
 	if len(changed) > maxChanged {
 		return nil, errTooManyChanges
 	}
-	oldTree, err := before.store.tree(before.root)
+	oldTree, err := before.project.store.tree(before.Hash)
 	if err != nil {
 		return nil, err
 	}
-	newTree, err := after.store.tree(after.root)
+	newTree, err := after.project.store.tree(after.Hash)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,9 @@ func diff(changed []string, dir string, before, after treeFS) ([]string, error) 
 			continue
 		case olds[0] == news[0]:
 		case olds[0].Mode == filemode.Dir && news[0].Mode == filemode.Dir:
-			if changed, err = diff(changed, path.Join(dir, news[0].Name), treeFS{before.store, olds[0].Hash}, treeFS{after.store, news[0].Hash}); err != nil {
+			before.TreeEntry, after.TreeEntry = olds[0], news[0]
+			changed, err = diff(changed, path.Join(dir, news[0].Name), before, after)
+			if err != nil {
 				return nil, err
 			}
 		default:
@@ -109,7 +111,7 @@ func diff(changed []string, dir string, before, after treeFS) ([]string, error) 
 
 func fileMode(mode filemode.FileMode) fs.FileMode {
 	switch mode {
-	case filemode.Dir:
+	case filemode.Dir, filemode.Submodule:
 		return fs.ModeDir | 0o755
 	case filemode.Symlink:
 		return fs.ModeSymlink | 0o777

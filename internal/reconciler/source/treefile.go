@@ -7,7 +7,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
@@ -18,7 +17,7 @@ type treeEntry struct {
 }
 
 func (e treeEntry) Name() string               { return e.entry.Name }
-func (e treeEntry) IsDir() bool                { return e.entry.Mode == filemode.Dir }
+func (e treeEntry) IsDir() bool                { return isDir(e.entry) }
 func (e treeEntry) Type() fs.FileMode          { return fileMode(e.entry.Mode).Type() }
 func (e treeEntry) Stat() (fs.FileInfo, error) { return e.Info() }
 func (e treeEntry) Close() error               { return nil }

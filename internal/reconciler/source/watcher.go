@@ -25,11 +25,15 @@ const (
 	longestWait = 5 * time.Second // after the first change, however busy the directory stays
 )
 
+// decidingNames have a say in which other files are read.
+var decidingNames = []string{".git", ".gitignore", ".gitattributes", manifest.HomeMarker}
+
 // watcher collects the paths that change under one directory, for as long as no event is lost.
 type watcher struct {
 	path     string // as given: its last element may be a link that gets swapped
 	root     string // with links resolved
 	identity fs.FileInfo
+	answers  *answers
 	notify   *fsnotify.Watcher
 	hints    chan<- struct{}
 	lost     atomic.Bool
@@ -59,7 +63,7 @@ func newWatcher(path string, hints chan<- struct{}) (*watcher, error) {
 		return nil, fmt.Errorf("watching %s: %w", path, err)
 	}
 	w := &watcher{
-		path: path, root: root, identity: identity, notify: notify, hints: hints,
+		path: path, root: root, identity: identity, answers: newAnswers(root), notify: notify, hints: hints,
 		watched: map[string]bool{}, changed: map[string]bool{},
 	}
 	w.running.Go(func() {
@@ -88,7 +92,7 @@ func (w *watcher) record(event fsnotify.Event) {
 	name := filepath.Clean(event.Name)
 	isRoot := name == w.root || name == w.path
 	relative, err := filepath.Rel(w.root, name)
-	if !isRoot && (err != nil || !filepath.IsLocal(relative) || filepath.Base(name) == ".git") {
+	if !isRoot && (err != nil || !filepath.IsLocal(relative)) {
 		return
 	}
 	w.mu.Lock()
@@ -97,7 +101,7 @@ func (w *watcher) record(event fsnotify.Event) {
 	if w.last = time.Now(); w.first.IsZero() {
 		w.first = w.last
 	}
-	if isRoot || filepath.Base(name) == manifest.HomeMarker {
+	if isRoot || slices.Contains(decidingNames, filepath.Base(name)) {
 		w.lost.Store(true)
 		return
 	}
@@ -112,9 +116,11 @@ func (w *watcher) record(event fsnotify.Event) {
 
 // watchTree watches each directory before listing it, so that nothing made meanwhile is missed.
 func (w *watcher) watchTree(top string) error {
+	checkout := sync.OnceValue(func() *checkout { return newCheckout(w.root, w.answers) })
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			if _, err := os.Lstat(filepath.Join(path, manifest.HomeMarker)); entry.Name() == ".git" || err == nil && path != w.root {
+			below, _ := filepath.Rel(w.root, path) // both are absolute
+			if below != "." && (entry.Name() == ".git" || exists(filepath.Join(path, manifest.HomeMarker)) || checkout().ignores(below, true)) {
 				return fs.SkipDir
 			}
 			w.watched[path] = true
@@ -157,7 +163,7 @@ func (w *watcher) activity() (first, last time.Time) {
 // sound reports whether the watcher has seen every change to the directory now at its path.
 func (w *watcher) sound() bool {
 	current, err := os.Stat(w.path)
-	return err == nil && os.SameFile(current, w.identity) && !w.lost.Load()
+	return err == nil && os.SameFile(current, w.identity) && !w.lost.Load() && w.answers.hold(w.root)
 }
 
 // take returns the changes since the last call; the first call cannot know them.

@@ -1,0 +1,121 @@
+package manifest
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// ProveAbsent returns nil if an object that the fleet lacks was really removed, and else says
+// where it may still be. File is where it was last seen, or empty if that is not known.
+//
+// A valid revision has no file that could not be read, but it has files that were not: Git
+// ignores them, their name is not a manifest's, they are encrypted, or a link to them leads
+// nowhere. An object is absent when none of those defines it, and none that cannot be looked into
+// is its file, or is named after it. Only what axsync.yaml leaves out is taken to be meant.
+//
+// The first call walks the revision's directories. Any goroutine may call it.
+func (f *Fleet) ProveAbsent(key Key, file string) error {
+	if f == nil || f.passedOver == nil {
+		return nil
+	}
+	return f.passedOver.proveAbsent(key, file)
+}
+
+// passedOver is the part of a revision that was not read as manifests.
+type passedOver struct {
+	fsys      fs.FS
+	selection selection
+	// scope has only what a name can depend on.
+	scope       *scope
+	hasMatrices bool
+	// illegible holds the files that were read, and showed no document, with the reason.
+	illegible map[string]string
+
+	mu     sync.Mutex
+	search *search
+}
+
+func (l *Loader) passedOver(fsys fs.FS) *passedOver {
+	if l.options.Only != "" || l.options.Piped != nil {
+		return nil // Such a part of a fleet removes nothing.
+	}
+	p := &passedOver{
+		fsys: fsys, selection: l.config.selection, hasMatrices: len(l.config.scope.matrices.placed) > 0,
+		scope: &scope{variables: l.config.scope.variables, atespace: l.config.scope.atespace}, illegible: map[string]string{},
+	}
+	for f := range l.tree.illegible {
+		p.illegible[f.path] = f.illegible
+	}
+	return p
+}
+
+func (p *passedOver) proveAbsent(key Key, file string) error {
+	if file != "" && (atOrAbove(file, p.selection.excludesByPattern) || !p.selection.includes(file)) && p.exists(file) {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.search == nil {
+		p.search = newSearch(p)
+	}
+	if place := p.search.definition(key, file); place != nil {
+		return fmt.Errorf("%s still defines it, but is not read: %s; %s", place.path, place.cause, removalFix)
+	}
+	spots := p.search.blindSpots
+	if i := slices.IndexFunc(spots, func(spot unreadPlace) bool { return Within(file, spot.path) }); i >= 0 && file != "" {
+		return fmt.Errorf("its file %s cannot be read: %s; %s", file, spots[i].causeFor(file), removalFix)
+	}
+	if len(spots) == 0 || file != "" && p.exists(file) {
+		return nil
+	}
+	if i := slices.IndexFunc(spots, func(spot unreadPlace) bool { return spot.mayHaveTaken(file) }); i >= 0 {
+		return fmt.Errorf("it may be in %s, which cannot be read: %s; %s", spots[i].path, spots[i].cause, removalFix)
+	}
+	return nil
+}
+
+const removalFix = "mend that, or delete it or list it under exclude in " + ConfigFile + " if the removal is meant"
+
+func (p *passedOver) exists(name string) bool {
+	_, err := fs.Stat(p.fsys, name)
+	return err == nil
+}
+
+// unreadPlace is a file or a directory that the loader did not read.
+type unreadPlace struct {
+	path, cause string
+	// target is where a link leads.
+	target string
+	// isAside says that it lies in a part that is not the fleet's, such as an ignored directory.
+	isAside bool
+}
+
+func (u unreadPlace) causeFor(file string) string {
+	if u.path == file {
+		return u.cause
+	}
+	return "it lies in " + u.path + ", and " + u.cause
+}
+
+// mayHaveTaken reports whether a file that is gone may have moved here. With no name to go by, any place of the fleet will do.
+func (u unreadPlace) mayHaveTaken(file string) bool {
+	if file == "" {
+		return !u.isAside
+	}
+	if u.isAside {
+		return path.Base(u.path) == path.Base(file)
+	}
+	return slices.ContainsFunc(strings.Split(file, "/"), func(name string) bool {
+		return stemOf(name) == stemOf(u.path) || u.target != "" && stemOf(name) == stemOf(u.target)
+	})
+}
+
+// stemOf is a file's name with no directory, extension or case.
+func stemOf(name string) string {
+	stem, _, _ := strings.Cut(strings.TrimLeft(path.Base(name), "."), ".")
+	return strings.ToLower(stem)
+}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -46,8 +47,18 @@ type Options struct {
 	EgressLag time.Duration
 	// Verify waits for a wave of restarts; without it, a resume that works is enough.
 	Verify func(ctx context.Context, wave []manifest.Key) Verdict
-	// Settle edits the head of an apply that ran to its end.
-	Settle func(*state.Head)
+	// Finish edits the head of an apply that ran to its end.
+	Finish func(*state.Head)
+	// Limits may be nil.
+	Limits Limits
+}
+
+// Limits are what has been taken from tasks since a plan was made, by writers that need no lease.
+type Limits interface {
+	// Allow returns what a step's task may still have of a policy, by what is known so far.
+	Allow(step *plan.Step, policy egress.Policy) (egress.Policy, error)
+	// Refresh returns once all that was ordered for an atespace before the call is known.
+	Refresh(ctx context.Context, atespace string) error
 }
 
 // Outcome is what became of one step.
@@ -61,8 +72,6 @@ type Outcome struct {
 type Result struct {
 	Outcomes []Outcome
 	Elapsed  time.Duration
-	// Revoked is how long it took until the last revocation was written.
-	Revoked time.Duration
 }
 
 // Done lists the changes that were made.
@@ -91,8 +100,8 @@ func (r *Result) Failed() []Outcome {
 func (r *Result) LeftTemplates() []substrate.TemplateRef {
 	var left []substrate.TemplateRef
 	for _, outcome := range r.Outcomes {
-		if goal := outcome.Goal; outcome.Err == nil && goal != nil && (goal.Delete || outcome.Moves()) {
-			left = append(left, goal.Actor.Template)
+		if outcome.Err == nil && (outcome.Has(lifecycle.OpDelete) || outcome.Has(lifecycle.OpMove)) {
+			left = append(left, outcome.Actor.Template)
 		}
 	}
 	return left
@@ -111,14 +120,18 @@ func (a *Applier) Apply(ctx context.Context, p *plan.Plan, options Options) (*Re
 	var tasks []*task
 	var intents []*state.Record
 	for _, step := range p.Steps {
-		if step.Goal != nil {
-			tasks = append(tasks, newTask(a.substrate, step))
+		if step.Move != nil {
+			tasks = append(tasks, newTask(a.substrate, step, options.Limits))
 			intents = append(intents, step.Intent)
 		}
 	}
+	for digest, rules := range p.Policies {
+		intents = append(intents, &state.Record{Key: state.PolicyKey(digest), Rules: rules})
+	}
 	// The first write says what must be known even if this apply is cut short.
-	if p.Verb == nil {
-		a.head.Begun = p.Commit
+	isOfTheTip := !p.FromEvents && !p.IsRollback
+	if isOfTheTip {
+		a.head.Attempted = p.Commit
 	}
 	a.head.Emptied = a.head.Emptied || p.Emptied && !p.Narrowed
 	if err := a.write(work, state.Batch{Put: intents}); err != nil {
@@ -127,16 +140,18 @@ func (a *Applier) Apply(ctx context.Context, p *plan.Plan, options Options) (*Re
 	rollout := &rollout{Applier: a, plan: p, options: options, tasks: tasks, ctx: ctx, work: work}
 	stopped := rollout.run()
 
-	result, batch := settle(p, tasks)
-	result.Elapsed, result.Revoked = time.Since(started), max(0, rollout.revoked.Sub(started))
-	if len(result.Outcomes) > 0 && (p.Verb == nil || p.Verb.Name != "") {
+	result, batch := outcomesOf(p, tasks)
+	result.Elapsed = time.Since(started)
+	if len(result.Outcomes) > 0 && (!p.FromEvents || p.Command != "") {
 		batch.Apply = historyEntry(p, result, options)
 	}
 	head := a.head
 	if stopped == nil && !p.Narrowed {
-		head.Commit = p.Commit
-		if options.Settle != nil {
-			options.Settle(&head)
+		if isOfTheTip {
+			head.Applied = p.Commit
+		}
+		if options.Finish != nil {
+			options.Finish(&head)
 		}
 	}
 	if head != a.head {
@@ -148,13 +163,13 @@ func (a *Applier) Apply(ctx context.Context, p *plan.Plan, options Options) (*Re
 	return result, stopped
 }
 
-// settle turns the tasks' ends into outcomes and records. A task that failed keeps its
+// outcomesOf turns the tasks' ends into outcomes and records. A task that failed keeps its
 // intent, so it stays recorded and is tried again.
-func settle(p *plan.Plan, tasks []*task) (*Result, state.Batch) {
+func outcomesOf(p *plan.Plan, tasks []*task) (*Result, state.Batch) {
 	result, batch := &Result{}, state.Batch{}
 	for _, step := range p.Steps {
 		record, outcome := step.Record, Outcome{Step: step}
-		if step.Goal != nil {
+		if step.Move != nil {
 			record, outcome.Err = tasks[0].end()
 			tasks = tasks[1:]
 		}
@@ -174,21 +189,23 @@ func settle(p *plan.Plan, tasks []*task) (*Result, state.Batch) {
 func (a *Applier) Amend(ctx context.Context, by, summary string, edit func(*state.Head)) error {
 	head := a.head
 	edit(&head)
-	return a.write(ctx, state.Batch{Head: &head, Apply: &state.Apply{Time: time.Now().UTC(), Commit: head.Commit, By: by, Summary: summary}})
+	return a.write(ctx, state.Batch{Head: &head, Apply: &state.Apply{Time: time.Now().UTC(), Commit: head.Applied, By: by, Summary: summary}})
 }
 
-// Urgently carries out steps with no lease, and records nothing. It is for a quarantine,
-// which must not wait for a long apply and which every apply gives way to.
-func Urgently(ctx context.Context, client *substrate.Client, steps []*plan.Step) error {
-	writer, failures := client.Writer(func() error { return nil }), make([]error, len(steps))
-	err := parallel.Each(ctx, len(steps), substrate.Concurrency, func(i int) error {
-		t := newTask(writer, steps[i])
-		if err := t.quarantine(ctx); err != nil {
-			failures[i] = fmt.Errorf("%s: %w", t.Key, err)
+// RecordOrders adds to the history those standing orders that it lacks.
+func (a *Applier) RecordOrders(ctx context.Context, orders *state.Orders) error {
+	for i, entry := range orders.Recent {
+		serial := orders.Serial - len(orders.Recent) + i + 1
+		if serial <= a.head.Orders {
+			continue
 		}
-		return nil
-	})
-	return errors.Join(append(failures, err)...)
+		head := a.head
+		head.Orders, entry.Commit = serial, head.Applied
+		if err := a.write(ctx, state.Batch{Head: &head, Apply: &entry}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // write stores a batch under a new stamp, unless it is empty.

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,14 +12,20 @@ import (
 
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
 )
 
-// Collect deletes those of the candidates that are the owner's and that nothing uses.
+// Collect deletes what no record needs.
+func (a *Applier) Collect(ctx context.Context, owner state.Owner, fleet *manifest.Fleet, unused plan.Unused) error {
+	return errors.Join(a.write(ctx, state.Batch{Delete: unused.Policies}), a.collectTemplates(ctx, owner, fleet, unused.Templates))
+}
+
+// collectTemplates deletes those of the candidates that are the owner's and that nothing uses.
 // Substrate would delete a template in use and strand its actor, and anyone may make an
 // actor from ours. A tag keeps its template, so old tags that nothing uses go here too.
-func (a *Applier) Collect(ctx context.Context, owner state.Owner, fleet *manifest.Fleet, candidates []substrate.TemplateRef) error {
+func (a *Applier) collectTemplates(ctx context.Context, owner state.Owner, fleet *manifest.Fleet, candidates []substrate.TemplateRef) error {
 	ours := substrate.OwnerMark(string(owner))
 	templates, inAtespace := map[substrate.TemplateRef]bool{}, map[string]bool{}
 	for _, template := range candidates {

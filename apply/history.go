@@ -21,10 +21,10 @@ func historyEntry(p *plan.Plan, result *Result, options Options) *state.Apply {
 		Commit: p.Commit, Subject: options.Subject, By: options.By,
 		Summary: plan.PastSummary(result.Done()), Failed: len(failed),
 	}
-	if p.Verb != nil {
-		entry.Summary = fmt.Sprintf("%s of %d", p.Verb.Name, len(result.Outcomes))
+	if p.FromEvents {
+		entry.Summary = fmt.Sprintf("%s of %d", p.Command, len(result.Outcomes))
 		if len(result.Outcomes) == 1 {
-			entry.Summary = p.Verb.Name + " " + result.Outcomes[0].Name
+			entry.Summary = p.Command + " " + result.Outcomes[0].Name
 		}
 	}
 	done := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome Outcome) bool { return outcome.Err != nil })
@@ -35,9 +35,10 @@ func historyEntry(p *plan.Plan, result *Result, options Options) *state.Apply {
 		applied := state.AppliedChange{
 			Key: change.Key, Action: string(change.Action), Cause: string(change.Cause),
 			Granted: shortened(change.Egress.Added), Revoked: shortened(change.Egress.Removed),
+			Weakened: shortened(change.Egress.Weakened), Strengthened: shortened(change.Egress.Strengthened),
 		}
-		if p.Verb != nil {
-			applied.Action = p.Verb.Name
+		if p.FromEvents {
+			applied.Action = p.Command
 		}
 		if outcome.Err != nil {
 			applied.Error = outcome.Err.Error()

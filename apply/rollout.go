@@ -12,8 +12,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -42,9 +42,7 @@ type rollout struct {
 	tasks     []*task
 	ctx, work context.Context
 
-	atespaces map[string]func() error
-	done      atomic.Int64
-	revoked   time.Time
+	done atomic.Int64
 }
 
 func (r *rollout) run() error {
@@ -52,18 +50,18 @@ func (r *rollout) run() error {
 	if err := r.each(r.tasks, func(t *task) error { return t.revoke(r.work) }); err != nil {
 		return err
 	}
-	r.revoked = time.Now()
-	inWaves, cutAt := r.plan.RollsInWaves(), r.revoked.Add(r.options.EgressLag)
-	r.atespaces = map[string]func() error{}
+	inWaves, cutAt := r.plan.RollsInWaves(), time.Now().Add(r.options.EgressLag)
+	atespaces := map[string]func() error{}
 	var atOnce, rolling, last []*task
 	for _, t := range r.tasks {
-		if t.cutAt = cutAt; r.atespaces[t.Atespace] == nil {
-			r.atespaces[t.Atespace] = sync.OnceValue(func() error { return r.substrate.EnsureAtespace(r.work, t.Atespace) })
+		if atespaces[t.Atespace] == nil {
+			atespaces[t.Atespace] = sync.OnceValue(func() error { return r.substrate.EnsureAtespace(r.work, t.Atespace) })
 		}
+		t.cutAt, t.ensureAtespace = cutAt, atespaces[t.Atespace]
 		switch {
 		case inWaves && t.Rolls() && t.err == nil:
 			rolling = append(rolling, t)
-		case inWaves && t.Change.Action == plan.Restart && t.Change.Cause == plan.Git && !t.Goal.Start:
+		case inWaves && t.Change.Action == plan.Restart && t.Change.Cause == plan.Git && !t.Runs():
 			// A sleeping task cannot show that a spec works, so it gets only one that has.
 			last = append(last, t)
 		default:
@@ -92,7 +90,7 @@ func (r *rollout) each(tasks []*task, do func(*task) error) error {
 
 func (r *rollout) converge(tasks []*task) error {
 	return r.each(tasks, func(t *task) error {
-		err := t.converge(r.work, r.atespaces[t.Atespace])
+		err := t.converge(r.work)
 		if r.options.Progress != nil {
 			r.options.Progress(int(r.done.Add(1)), len(r.tasks))
 		}
@@ -103,7 +101,7 @@ func (r *rollout) converge(tasks []*task) error {
 // roll restarts tasks in growing waves, each of which must become Ready. Those that an
 // interrupted rollout left unproven are the first.
 func (r *rollout) roll(tasks, last []*task) error {
-	canWait := func(t *task) bool { return !t.Goal.Unproven || t.Moves() }
+	canWait := func(t *task) bool { return !t.IsUnproven() || t.Has(lifecycle.OpMove) }
 	unproven := slices.DeleteFunc(slices.Clone(tasks), canWait)
 	tasks = slices.Concat(unproven, slices.DeleteFunc(tasks, func(t *task) bool { return !canWait(t) }))
 	settings := r.plan.Settings.Rollout
@@ -118,7 +116,8 @@ func (r *rollout) roll(tasks, last []*task) error {
 		for _, t := range wave {
 			t.finished = t.finished && verdict.Ready
 		}
-		if stopped = cmp.Or(stopped, r.ctx.Err()); stopped != nil || verdict.Pause || !verdict.Ready {
+		stopped = cmp.Or(stopped, r.ctx.Err())
+		if stopped != nil || verdict.Pause || !verdict.Ready {
 			return stopped
 		}
 		if proven {
@@ -139,13 +138,14 @@ func (r *rollout) verify(wave []*task) (verdict Verdict, proven bool) {
 			continue
 		}
 		actor, _ := r.substrate.Actor(r.work, t.Key)
-		moved := actor != nil && actor.Template.Name != t.Goal.Fallback.Template
+		moved := actor != nil && actor.Template.Name != t.Move.Fallback.Template
 		if moved && t.err != nil && (actor.IsBroken() || substrate.HasCode(t.err, codes.ResourceExhausted)) {
 			return Verdict{Failure: fmt.Errorf("%s: %s", t.FullName(), cmp.Or(actor.CrashMessage, t.err.Error()))}, false
 		}
 		anyDown = anyDown || actor == nil || moved || !actor.IsUp()
 	}
-	if verdict.Ready = true; r.options.Verify != nil {
+	verdict.Ready = true
+	if r.options.Verify != nil {
 		verdict = r.options.Verify(r.ctx, keys)
 	}
 	verdict.Pause = verdict.Pause || anyDown
@@ -159,7 +159,7 @@ func (r *rollout) halt(moved, untouched []*task, cause error) error {
 	reason := halted.Error()
 	for _, t := range slices.Concat(moved, untouched) {
 		t.finished, t.err = false, nil
-		t.halt = &state.Halt{Commit: r.plan.Commit, Target: t.Target, Reason: reason}
+		t.halt = &state.Halt{Target: t.Target, Reason: reason}
 	}
 	stopped := r.each(moved, func(t *task) error { return t.goBack(r.work) })
 	for _, t := range slices.Concat(moved, untouched) {
@@ -182,15 +182,11 @@ func (t *task) goBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	goal := &plan.Goal{Actor: actor, Policy: policy, Egress: egress.Intersect(policy.Rules, t.Goal.Fallback.Egress), Start: true}
-	if t.Goal.Fallback.Template != actor.Template.Name {
-		goal.Move = substrate.TemplateRef{Atespace: t.Atespace, Name: t.Goal.Fallback.Template}
-	}
-	change := &plan.Change{Action: plan.Restart, Egress: plan.Egress{Change: egress.Compare(policy.Rules, goal.Egress)}}
-	back := newTask(t.substrate, &plan.Step{Key: t.Key, Change: change, Intent: t.Intent, Goal: goal})
+	way := &plan.Step{Key: t.Key, Move: lifecycle.GoBack(actor, policy.Rules, t.Move.Fallback), Actor: actor, Policy: policy, Intent: t.Intent}
+	back := newTask(t.substrate, way, nil)
 	if err = back.revoke(ctx); err == nil {
-		err = back.converge(ctx, nil)
+		err = back.converge(ctx)
 	}
-	t.actor, t.policy, t.saved = back.actor, back.policy, cmp.Or(back.saved, t.saved)
+	t.actor, t.policy, t.saved, t.suspended = back.actor, back.policy, cmp.Or(back.saved, t.saved), t.suspended || back.suspended
 	return err
 }

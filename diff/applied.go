@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -18,11 +19,11 @@ func Applied(owner string, task *manifest.Task) Sides {
 	}
 	actor := &substrate.Actor{Key: task.Key, UID: task.Name, State: substrate.Running, Template: template.Ref(), HasSnapshot: true}
 	if task.Suspend {
-		actor.State, actor.Holds.Suspended = substrate.Suspended, time.Unix(1, 0)
+		actor.State, actor.Holds = substrate.Suspended, actor.Holds.With(hold.Suspended, time.Unix(1, 0))
 	}
 	sides := Sides{Key: task.Key, Actor: actor, Policy: substrate.Policy{Rules: task.Egress}, Template: template}
 	recorded := sides.Baseline()
-	recorded.Gateway = task.Gateway
-	sides.Record = &state.Record{Key: task.Key, File: task.File, Task: &recorded}
+	recorded.Gateway, recorded.DependsOn = task.Gateway, task.DependsOnHash
+	sides.Record = &state.Record{Key: task.Key, File: task.File, Labels: task.Labels, Task: &recorded}
 	return sides
 }

@@ -1,8 +1,8 @@
 package diff
 
 import (
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/state"
-	"github.com/axsync/axsync/substrate"
 )
 
 // Baseline is what a task was last brought to. With no record, or with one whose apply
@@ -19,14 +19,16 @@ func (s Sides) Baseline() state.Task {
 	baseline.UID = actor.UID
 	// A store that was restored from a backup is behind, and must not undo a later run.
 	isNewerBuild := s.Template != nil && s.Template.Owner != "" && s.Template.Spec.Name == s.Name && baseline.Template != actor.Template.Name
-	if s.Record == nil || baseline.Unfinished || isNewerBuild {
+	if s.Record == nil || baseline.Intent.Kind == state.Change || isNewerBuild {
 		adopt(&baseline, s)
 	}
 	if baseline.Outcome == nil {
-		baseline.Outcome = OutcomeOf(actor.Holds)
+		baseline.Outcome = state.OutcomeOf(actor.Holds)
 	}
-	if baseline.Quarantine == nil && !actor.Holds.Quarantined.IsZero() {
-		baseline.Quarantine = &state.Quarantine{Time: actor.Holds.Quarantined}
+	// A quarantine takes no lease, so the actor can have one that the record lacks.
+	baseline.Holds = baseline.Holds.Without(hold.Finished).Union(baseline.Outcome.Hold()).Union(actor.Holds.Quarantines())
+	if baseline.Quarantine == nil && baseline.Holds.IsQuarantined() {
+		baseline.Quarantine = &state.Quarantine{}
 	}
 	return baseline
 }
@@ -42,29 +44,8 @@ func adopt(baseline *state.Task, sides Sides) {
 	}
 	baseline.Template = actor.Template.Name
 	baseline.EgressDigest = sides.Policy.Rules.Digest()
-	baseline.Retired = actor.Holds.Retired
-	baseline.Suspend = !actor.Holds.Suspended.IsZero()
-}
-
-// OutcomeOf reads the end of a run from a task's holds; it is nil for an unfinished one.
-func OutcomeOf(holds substrate.Holds) *state.Outcome {
-	if holds.Finished.IsZero() {
-		return nil
+	if sides.Narrowed != nil {
+		baseline.EgressDigest = sides.Narrowed.Digest()
 	}
-	outcome := &state.Outcome{Time: holds.Finished}
-	if holds.ExitCode != nil {
-		outcome.Ran, outcome.ExitCode = true, *holds.ExitCode
-	}
-	return outcome
-}
-
-// WithOutcome is the reverse of OutcomeOf.
-func WithOutcome(holds substrate.Holds, outcome *state.Outcome) substrate.Holds {
-	if outcome != nil {
-		holds.Finished = outcome.Time
-		if outcome.Ran {
-			holds.ExitCode = &outcome.ExitCode
-		}
-	}
-	return holds
+	baseline.Holds = actor.Holds.Recorded().Union(baseline.Holds.Quarantines())
 }

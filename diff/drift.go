@@ -1,32 +1,24 @@
 package diff
 
 import (
-	"time"
-
-	"github.com/axsync/axsync/substrate"
+	"github.com/axsync/axsync/lifecycle/hold"
+	"github.com/axsync/axsync/state"
 )
-
-// NeedsPlanning reports, with no manifest, whether a recorded task with an actor may need a
-// change: it has drifted, was left half done, or was retired before expiry.
-func (s Sides) NeedsPlanning(expiry time.Time) bool {
-	recorded, actor := s.Record.Task, s.Actor
-	task := Task{Sides: s, Baseline: *recorded}
-	neverRan := actor.State == substrate.Suspended && !actor.HasSnapshot && !actor.Holds.Any()
-	return len(task.drift(s.Policy.Rules.Digest())) > 0 || recorded.Unfinished || recorded.Start || recorded.Cut || recorded.UID != actor.UID ||
-		neverRan || actor.HasWorker() && actor.Holds.Any() || !actor.Holds.Restarting.IsZero() || !recorded.Retired.IsZero() && !recorded.Retired.After(expiry)
-}
 
 // drift lists how the live task differs from its record. A task that a person or idleness
 // suspended has not drifted.
-func (t *Task) drift(liveDigest string) []string {
+func (t *Task) drift(hadDigest string) []string {
 	recorded, actor := t.Baseline, t.Actor
-	if actor == nil || actor.State == substrate.Deleting {
-		if recorded.UID == "" || recorded.Unfinished {
+	isChanging := recorded.Intent.Kind == state.Change
+	if t.IsNew() {
+		if recorded.UID == "" || isChanging {
 			return nil
 		}
 		return []string{"its actor was deleted, and its files with it"}
 	}
 	holds := actor.Holds
+	// Substrate knows best how far an unfinished change has brought the policy.
+	policyWasEdited := hadDigest != recorded.EgressDigest && !isChanging
 	var found []string
 	for _, check := range [...]struct {
 		drifted bool
@@ -34,10 +26,9 @@ func (t *Task) drift(liveDigest string) []string {
 	}{
 		{actor.Template.Name != recorded.Template, "it was moved to another template"},
 		{t.TemplateGone, "its template was deleted"},
-		{liveDigest != recorded.EgressDigest, "its egress policy was edited"},
-		{holds.Retired.IsZero() != recorded.Retired.IsZero() || holds.Suspended.IsZero() == recorded.Suspend ||
-			holds.Finished.IsZero() != (recorded.Outcome == nil) || holds.Quarantined.IsZero() != (recorded.Quarantine == nil), "its hold was edited"},
-		{actor.IsUp() && holds.Any() && holds.Restarting.IsZero() && !recorded.Unfinished, "it runs although it is held"},
+		{policyWasEdited, "its egress policy was edited"},
+		{holds.Recorded().Beyond(recorded.Holds).Any() || recorded.Holds.Beyond(holds).Any(), "its hold was edited"},
+		{actor.IsUp() && holds.Any() && !holds.Has(hold.Changing) && !isChanging, "it runs although it is held"},
 		{actor.IsBroken() && !holds.Any(), "its sandbox crashed"},
 	} {
 		if check.drifted {

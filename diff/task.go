@@ -5,6 +5,7 @@ package diff
 import (
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -14,12 +15,18 @@ import (
 type Sides struct {
 	manifest.Key
 	Desired *manifest.Task
+	// Allowed is Desired's policy, less what standing orders and later commits take from it.
+	Allowed egress.Policy
 	Record  *state.Record
 	Actor   *substrate.Actor
 	Policy  substrate.Policy
 	// Template is the actor's. It is read only when NeedsTemplate says so.
 	Template     *substrate.Template
 	TemplateGone bool
+	// Recorded is the policy that Record names, and nil if its rules are not known.
+	Recorded *egress.Policy
+	// Narrowed is what the actor had before this process took reach from it, if it did.
+	Narrowed *egress.Policy
 }
 
 // Task is how the sides of one task differ.
@@ -37,7 +44,10 @@ type Task struct {
 	// Stale says that the actor's template does not start what Git wants; Fields says why.
 	Stale  bool
 	Fields []Field
-	// Wanted is the policy that the actor should have, and Egress leads from the live one to it.
+	// Had is the live policy. After a narrowing that is not recorded yet it is the one before,
+	// so that a plan still says what the task loses.
+	Had egress.Policy
+	// Wanted is the policy that the actor should have, and Egress leads from Had to it.
 	Wanted egress.Policy
 	Egress egress.Change
 
@@ -56,7 +66,7 @@ func (s Sides) Owned(ownerMark string) bool {
 		return true
 	}
 	// A fork is born on its parent's template, and held until it has moved to its own.
-	if mark, _ := s.Actor.Template.Parts(); mark == ownerMark && s.Actor.SourceTag != "" && !s.Actor.Holds.Restarting.IsZero() {
+	if mark, _ := s.Actor.Template.Parts(); mark == ownerMark && s.Actor.SourceTag != "" && s.Actor.Holds.Has(hold.Changing) {
 		return true
 	}
 	if s.Template != nil && s.Template.Owner != "" && s.Template.Spec.Name != s.Name {
@@ -79,7 +89,7 @@ func Compare(ownerMark string, sides Sides) *Task {
 	task := &Task{}
 	if sides.Actor != nil && !sides.Owned(ownerMark) {
 		task.Foreign = true
-		sides = Sides{Key: sides.Key, Desired: sides.Desired, Record: sides.Record}
+		sides = Sides{Key: sides.Key, Desired: sides.Desired, Allowed: sides.Allowed, Record: sides.Record}
 	}
 	task.Sides, task.Baseline = sides, sides.Baseline()
 	task.Template = nil
@@ -87,27 +97,57 @@ func Compare(ownerMark string, sides Sides) *Task {
 		task.RunnerImage, task.Resolved = sides.Template.RunnerImage, sides.Template.Resolved
 	}
 	if sides.Desired != nil {
-		if task.Baseline.Quarantine == nil {
-			task.Wanted = sides.Desired.Egress
-		}
 		task.compareLaunch(sides.Template)
 	}
-	liveDigest := sides.Policy.Rules.Digest()
-	wantedDigest := liveDigest
-	if sides.Policy.Rules.Equal(task.Wanted) {
-		task.Policy.Rules = task.Wanted
+	if !task.Baseline.Holds.IsQuarantined() {
+		task.Wanted = sides.Allowed
+	}
+	if task.Policy.Rules.Equal(task.Wanted) {
+		task.Policy.Rules = task.Wanted // Tasks then share one copy.
+	}
+	task.Had = task.policyBeforeNarrowing()
+	hadDigest := task.Had.Digest()
+	wantedDigest := hadDigest
+	if task.Had.Equal(task.Wanted) {
 		task.Egress = egress.Compare(nil, nil)
 	} else {
 		wantedDigest = task.Wanted.Digest()
-		task.Egress = egress.Compare(sides.Policy.Rules, task.Wanted)
+		task.Egress = egress.Compare(task.Had, task.Wanted)
 	}
 	task.FromGit = task.movedInGit(wantedDigest)
-	task.Drift = task.drift(liveDigest)
+	task.Drift = task.drift(hadDigest)
 	return task
 }
 
-// EgressDiffers reports whether the policy must be written, even if reach stays the same.
-func (t *Task) EgressDiffers() bool { return !t.Policy.Rules.Equal(t.Wanted) }
+// policyBeforeNarrowing tells a narrowing by another process from drift: it took nothing
+// that the task is still to have.
+func (t *Task) policyBeforeNarrowing() egress.Policy {
+	live := t.Policy.Rules
+	switch {
+	case t.Actor == nil:
+		return live
+	case t.Narrowed != nil:
+		return *t.Narrowed
+	case t.Recorded == nil || t.Recorded.Equal(live) || !egress.Narrows(*t.Recorded, live):
+		return live
+	case egress.Compare(live, egress.Intersect(*t.Recorded, t.Wanted)).Grants():
+		return live
+	}
+	return *t.Recorded
+}
+
+// EgressDiffers reports whether the policy changes, even if reach stays the same.
+func (t *Task) EgressDiffers() bool { return !t.Had.Equal(t.Wanted) }
+
+// IsNew reports whether the task needs an actor to be made.
+func (t *Task) IsNew() bool { return t.Actor == nil || t.Actor.State == substrate.Deleting }
+
+// SwapsDependencies reports whether Git has the task wait for others than it was told to.
+// A record that was rebuilt, or has format 1, does not know those.
+func (t *Task) SwapsDependencies() bool {
+	recorded := t.Baseline.DependsOn
+	return t.Desired != nil && t.Actor != nil && t.Actor.Holds.Has(hold.Waiting) && recorded != "" && recorded != t.Desired.DependsOnHash
+}
 
 func (t *Task) compareLaunch(live *substrate.Template) {
 	t.Stale = launchHashOf(t.Baseline.Template) != t.Desired.LaunchHash ||
@@ -124,13 +164,15 @@ func (t *Task) compareLaunch(live *substrate.Template) {
 
 func (t *Task) movedInGit(wantedDigest string) bool {
 	recorded := t.Baseline
-	if recorded.Quarantine != nil {
+	switch {
+	case recorded.Holds.IsQuarantined():
 		return false
+	case recorded.Intent.Kind == state.Change:
+		return true
+	case t.Desired == nil:
+		return !recorded.Holds.Has(hold.Retired)
 	}
-	if t.Desired == nil {
-		return recorded.Unfinished || recorded.Retired.IsZero()
-	}
-	return recorded.Unfinished || !recorded.Retired.IsZero() || recorded.Suspend != t.Desired.Suspend ||
+	return recorded.Holds.Has(hold.Retired) || recorded.Holds.Has(hold.Suspended) != t.Desired.Suspend || t.SwapsDependencies() ||
 		launchHashOf(recorded.Template) != t.Desired.LaunchHash || recorded.EgressDigest != wantedDigest
 }
 

@@ -13,16 +13,20 @@ import (
 
 var key = Header{Name: "x-api-key", CredentialURI: "ate-secret://k8s.io/default/team/keys/api"}
 
-// policyOf reads targets: port 80 is cleartext, and "+key" adds a credential.
+// policyOf reads targets: port 80 is cleartext, "+read" is TLS that the gateway reads, and "+key" adds a credential.
 func policyOf(targets ...string) Policy {
 	var rules []Rule
 	for _, target := range targets {
 		target, keyed := strings.CutSuffix(target, "+key")
+		target, read := strings.CutSuffix(target, "+read")
 		host, port, _ := strings.Cut(target, ":")
 		rule := Rule{Host: host, Protocol: Passthrough}
 		rule.Port, _ = strconv.Atoi(port)
 		if port == "80" {
 			rule.Protocol = HTTP
+		}
+		if read {
+			rule.Protocol = HTTPS
 		}
 		if keyed {
 			rule.Protocol, rule.Headers = HTTPS, []Header{key}
@@ -81,6 +85,15 @@ func TestCompare(t *testing.T) {
 		"a credential on a reachable host is a grant": {
 			policyOf("a.x.com:443"), policyOf("a.x.com:443+key"), Change{Added: none, Removed: none, CredentialsAdded: sent("a.x.com:443")},
 		},
+		"a weaker protocol is a grant": {
+			policyOf("a.x.com:443+read"), policyOf("a.x.com:443"), Change{Added: []string{"a.x.com:443"}, Removed: none, Weakened: []string{"a.x.com:443"}},
+		},
+		"dropping a narrow rule exposes the wide one's weaker protocol": {
+			policyOf("a.x.com:443+read", "*:443"), policyOf("*:443"), Change{Added: []string{"a.x.com:443"}, Removed: none, Weakened: []string{"a.x.com:443"}},
+		},
+		"a stronger protocol takes no host": {
+			policyOf("a.x.com:443"), policyOf("a.x.com:443+read"), Change{Added: none, Removed: none, Strengthened: []string{"a.x.com:443"}},
+		},
 		"dropping a narrow rule exposes the wide one's credential": {
 			policyOf("a.x.com:*+key", "a.x.com:8443"), policyOf("a.x.com:*+key"),
 			Change{Added: none, Removed: none, CredentialsAdded: sent("a.x.com:8443")},
@@ -94,14 +107,17 @@ func TestCompare(t *testing.T) {
 	}
 }
 
-func TestCompareAndIntersectAgreeWithEveryConnection(t *testing.T) {
+var policies = rapid.Custom(func(t *rapid.T) Policy {
 	target := rapid.Custom(func(t *rapid.T) string {
 		return rapid.SampledFrom([]string{"a.x.com", "b.x.com", "*.x.com", "x.com", "*"}).Draw(t, "host") +
-			rapid.SampledFrom([]string{":80", ":443", ":443+key", ":8443", ":*", ":*+key"}).Draw(t, "port")
+			rapid.SampledFrom([]string{":80", ":443", ":443+read", ":443+key", ":8443", ":*", ":*+read", ":*+key"}).Draw(t, "port")
 	})
+	return policyOf(rapid.SliceOfN(target, 0, 5).Draw(t, "targets")...)
+})
+
+func TestCompareAndIntersectAgreeWithEveryConnection(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		before := policyOf(rapid.SliceOfN(target, 0, 5).Draw(t, "before")...)
-		after := policyOf(rapid.SliceOfN(target, 0, 5).Draw(t, "after")...)
+		before, after := policies.Draw(t, "before"), policies.Draw(t, "after")
 		if got, want := Compare(before, after).Grants(), gains(before, after); got != want {
 			t.Fatalf("Grants() = %v, but trying every connection gives %v", got, want)
 		}
@@ -117,7 +133,7 @@ func gains(before, after Policy) bool {
 			for _, tls := range []bool{false, true} {
 				old, was := before.Match(host, port, tls)
 				next, is := after.Match(host, port, tls)
-				if is && !was || len(next.Headers) > len(old.Headers) {
+				if is && !was || len(next.Headers) > len(old.Headers) || next.Protocol == Passthrough && old.Protocol == HTTPS {
 					return true
 				}
 			}

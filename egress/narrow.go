@@ -9,6 +9,14 @@ func Narrows(before, after Policy) bool {
 	return change.Revokes() && !change.Grants()
 }
 
+// Within returns p itself if allowed covers all of it, and else what both allow.
+func Within(p, allowed Policy) Policy {
+	if !Compare(p, allowed).Revokes() {
+		return p
+	}
+	return Intersect(p, allowed)
+}
+
 // Take removes from p what after has lost of before, and keeps the rest of p. A wildcard
 // cannot have a hole, so of one that covers a loss only what after allows stays.
 func Take(p, before, after Policy) Policy {
@@ -16,7 +24,7 @@ func Take(p, before, after Policy) Policy {
 		return p
 	}
 	if p.Equal(before) {
-		return Intersect(p, after)
+		return Within(p, after)
 	}
 	untouched := slices.DeleteFunc(slices.Clone(p), func(rule Rule) bool { return losesPartOf(rule, before, after) })
 	if len(untouched) == len(p) {

@@ -12,6 +12,11 @@ type Change struct {
 	Added   []string `json:"added"`
 	Removed []string `json:"removed"`
 
+	// Weakened are those of Added that could be reached before, but only by requests that
+	// the gateway reads. Strengthened is the reverse; those are not in Removed.
+	Weakened     []string `json:"weakened,omitempty"`
+	Strengthened []string `json:"strengthened,omitempty"`
+
 	CredentialsAdded   []Credential `json:"credentialsAdded,omitempty"`
 	CredentialsRemoved []Credential `json:"credentialsRemoved,omitempty"`
 }
@@ -26,19 +31,34 @@ type Credential struct {
 
 // Compare returns what after allows beyond before, and the reverse.
 func Compare(before, after Policy) Change {
-	return Change{
+	change := Change{
 		Added:              beyond(after, before),
 		Removed:            beyond(before, after),
+		Weakened:           unreadBeyond(after, before),
 		CredentialsAdded:   credentialsBeyond(after, before),
 		CredentialsRemoved: credentialsBeyond(before, after),
 	}
+	for _, target := range change.Weakened {
+		if !slices.Contains(change.Added, target) {
+			change.Added = append(change.Added, target)
+		}
+	}
+	// Where a credential is added, reading the requests is only the means to that grant.
+	for _, target := range unreadBeyond(before, after) {
+		if !slices.ContainsFunc(change.CredentialsAdded, func(added Credential) bool { return added.Target == target }) {
+			change.Strengthened = append(change.Strengthened, target)
+		}
+	}
+	return change
 }
 
-// Grants reports whether the change gives reach or a credential.
+// Grants reports whether the change gives reach, a weaker protocol or a credential.
 func (c Change) Grants() bool { return len(c.Added)+len(c.CredentialsAdded) > 0 }
 
 // Revokes reports whether the change takes reach or a credential away.
-func (c Change) Revokes() bool { return len(c.Removed)+len(c.CredentialsRemoved) > 0 }
+func (c Change) Revokes() bool {
+	return len(c.Removed)+len(c.Strengthened)+len(c.CredentialsRemoved) > 0
+}
 
 // IsWildcard reports whether a target covers more than one host or port.
 func IsWildcard(target string) bool { return strings.Contains(target, "*") }
@@ -52,6 +72,18 @@ func beyond(p, other Policy) []string {
 	for _, rule := range p {
 		if _, covered := other.covering(rule); !covered {
 			targets = append(targets, rule.Target())
+		}
+	}
+	return targets
+}
+
+// unreadBeyond lists where p passes TLS on unread, and other reads it.
+func unreadBeyond(p, other Policy) (targets []string) {
+	for _, cell := range cells(other, p, func(rule Rule) bool { return rule.Protocol == HTTPS }) {
+		winner, _ := p.covering(cell)
+		rival, _ := other.covering(cell)
+		if isWeaker(winner.Protocol, rival.Protocol) && !slices.Contains(targets, cell.Target()) {
+			targets = append(targets, cell.Target())
 		}
 	}
 	return targets
@@ -123,14 +155,19 @@ func Intersect(before, after Policy) Policy {
 }
 
 func intersect(before, after Policy, wildcardHeaders bool) Policy {
+	// Where two rules cross, what both allow is the target of neither.
+	crossings := cells(before, after, func(rule Rule) bool { return IsWildcard(rule.Target()) })
 	var rules []Rule
-	for _, rule := range slices.Concat(after, before) {
+	for _, rule := range slices.Concat(after, before, crossings) {
 		old, wasAllowed := before.covering(rule)
 		next, staysAllowed := after.covering(rule)
 		if !wasAllowed || !staysAllowed {
 			continue
 		}
 		rule.Protocol, rule.Headers = next.Protocol, nil
+		if isWeaker(next.Protocol, old.Protocol) {
+			rule.Protocol = old.Protocol
+		}
 		if wildcardHeaders || !IsWildcard(rule.Target()) {
 			rule.Headers = slices.DeleteFunc(slices.Clone(next.Headers), func(header Header) bool {
 				return !slices.ContainsFunc(old.Headers, header.Equal)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 )
@@ -37,32 +39,32 @@ type Verdicts struct {
 	// Freeze is why nothing may change, or empty.
 	Freeze   string
 	Approved state.Approval
-	// AllOrNothing holds every change when one is held.
+	// AllOrNothing defers every change when one is deferred.
 	AllOrNothing bool
 }
 
 // Gate returns the plan of input with the verdicts in it, and what of it is allowed.
 func Gate(fleet *manifest.Fleet, input Input, unjudged *Plan, verdicts Verdicts) *Plan {
-	g := gate{Plan: new(*unjudged), tasks: fleet.Tasks, held: map[manifest.Key]bool{}}
+	g := gate{Plan: new(*unjudged), tasks: fleet.Tasks, deferred: map[manifest.Key]bool{}}
 	g.Allowed, g.Desired = g.Plan, fleet
 	if len(verdicts.Findings)+len(verdicts.Inherited) == 0 && verdicts.Freeze == "" && g.Violation(HaltRule) == nil {
 		return g.Plan
 	}
 	g.index(fleet)
-	g.hold(slices.DeleteFunc(slices.Clone(g.Steps), func(step *Step) bool { return !step.Halted }))
+	g.deferSteps(slices.DeleteFunc(slices.Clone(g.Steps), func(step *Step) bool { return !step.Halted }))
 	g.weigh(verdicts)
 	if verdicts.Freeze != "" {
 		g.freeze(verdicts.Freeze)
 	}
 	if verdicts.AllOrNothing && slices.ContainsFunc(g.Violations, func(v Violation) bool { return v.Severity != Warn && v.Rule != PruneRule }) {
-		g.hold(g.Steps)
+		g.deferSteps(g.Steps)
 	}
 	if approval := g.Approval; approval != nil {
-		approval.Used = approval.By != "" && !slices.ContainsFunc(g.awaiting, func(step *Step) bool { return g.held[step.Key] })
+		approval.Used = approval.By != "" && !slices.ContainsFunc(g.awaiting, func(step *Step) bool { return g.deferred[step.Key] })
 	}
-	if len(g.held) > 0 {
-		g.Held = slices.SortedFunc(maps.Keys(g.held), manifest.Key.Compare)
-		input.Held, input.Frozen = g.held, verdicts.Freeze != "" || verdicts.AllOrNothing
+	if len(g.deferred) > 0 {
+		g.Deferred = slices.SortedFunc(maps.Keys(g.deferred), manifest.Key.Compare)
+		input.Deferred, input.Frozen = g.deferred, verdicts.Freeze != "" || verdicts.AllOrNothing
 		g.Allowed = Build(input)
 	}
 	return g.Plan
@@ -73,9 +75,9 @@ type gate struct {
 	tasks manifest.Objects[manifest.Task]
 	// touched has, for each object, the steps by which Git changes it or a task that uses it.
 	// An atespace's entry, with no name, has those that take more of its budget.
-	touched map[manifest.Key][]*Step
-	files   map[manifest.Key]string
-	held    map[manifest.Key]bool
+	touched  map[manifest.Key][]*Step
+	files    map[manifest.Key]string
+	deferred map[manifest.Key]bool
 	// awaiting are the steps that need the approval.
 	awaiting []*Step
 }
@@ -95,7 +97,7 @@ func (g *gate) index(fleet *manifest.Fleet) {
 				}
 				keys = append(keys, used)
 			}
-			if step.Change.Action != Update || step.Goal.Holds.Suspended.IsZero() && !step.Goal.Actor.Holds.Suspended.IsZero() {
+			if step.Change.Action != Update || step.lifts(hold.Suspended) {
 				keys = append(keys, manifest.Key{Kind: manifest.KindTask, Atespace: step.Atespace})
 			}
 		}
@@ -129,7 +131,7 @@ func (g *gate) weigh(verdicts Verdicts) {
 			}
 		case finding.Severity == Deny:
 			// A change that only takes reach away goes through, even for an object that breaks a rule.
-			if restrictable := g.hold(steps); restrictable || len(steps) == 0 {
+			if restrictable := g.deferSteps(steps); restrictable || len(steps) == 0 {
 				g.Violations = append(g.Violations, finding)
 			}
 		default:
@@ -148,34 +150,47 @@ func (g *gate) weigh(verdicts Verdicts) {
 	}
 	g.Violations = append(g.Violations, asking...)
 	g.Notes = append(g.Notes, "To approve exactly this change: axsync approve "+g.Approval.ID)
-	g.hold(steps)
+	g.deferSteps(steps)
 }
 
 func (g *gate) freeze(reason string) {
-	if g.hold(g.Steps) {
+	if g.deferSteps(g.Steps) {
 		g.Violations = append(g.Violations, Violation{Rule: FreezeRule, Severity: Deny, Message: reason})
 	}
 }
 
-// hold reports whether any of the steps can be held.
-func (g *gate) hold(steps []*Step) (anyHeld bool) {
+// deferSteps reports whether any of the steps can be deferred.
+func (g *gate) deferSteps(steps []*Step) (anyDeferred bool) {
 	for _, step := range steps {
 		if g.isRestrictable(step) {
-			g.held[step.Key], anyHeld = true, true
+			g.deferred[step.Key], anyDeferred = true, true
 		}
 	}
-	return anyHeld
+	return anyDeferred
 }
 
 // isRestrictable is false for a pure revocation and for the upkeep of a quarantine. It is
 // false too for a removal that the prune guard stops, which must not even lose its egress.
 func (g *gate) isRestrictable(step *Step) bool {
-	change := step.Change
-	if change == nil || step.Goal != nil && !step.Goal.Holds.Quarantined.IsZero() || step.Removal && g.Violation(PruneRule) != nil {
+	switch {
+	case step.Change == nil || step.Removal && g.Violation(PruneRule) != nil:
+		return false
+	case step.Move != nil && step.Move.To == lifecycle.Quarantined && step.Change.Action != Create:
 		return false
 	}
-	pureRevocation := change.Action == Update && change.Egress.Revokes() && !change.Egress.Grants() && len(change.Fields) == 0 && !step.Moves()
-	return !pureRevocation || step.Goal != nil && (step.Goal.Unproven || !step.Goal.Holds.Waiting.Equal(step.Goal.Actor.Holds.Waiting))
+	return !step.onlyRevokes()
+}
+
+func (s *Step) onlyRevokes() bool {
+	change := s.Change
+	if change.Action != Update || !change.Egress.Revokes() || change.Egress.Grants() || len(change.Fields) > 0 {
+		return false
+	}
+	return s.Move == nil || !s.Has(lifecycle.OpMove) && !s.IsUnproven() && s.Move.Holds.Has(hold.Waiting) == s.Actor.Holds.Has(hold.Waiting)
+}
+
+func (s *Step) lifts(reason hold.Reason) bool {
+	return s.Actor.Holds.Has(reason) && !s.Move.Holds.Has(reason)
 }
 
 // IsTransient reports whether the violation ends by a flag, a command or time, and needs no other manifests.
@@ -186,6 +201,14 @@ func (v Violation) IsTransient() bool {
 // Violation returns the first one of a rule, or nil.
 func (p *Plan) Violation(rule string) *Violation {
 	if i := slices.IndexFunc(p.Violations, func(v Violation) bool { return v.Rule == rule }); i >= 0 {
+		return &p.Violations[i]
+	}
+	return nil
+}
+
+// Refusal returns the first violation that defers a change, or nil.
+func (p *Plan) Refusal() *Violation {
+	if i := slices.IndexFunc(p.Violations, func(v Violation) bool { return v.Severity != Warn }); i >= 0 {
 		return &p.Violations[i]
 	}
 	return nil

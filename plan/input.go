@@ -6,6 +6,7 @@ import (
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
 )
 
@@ -40,8 +41,14 @@ type Input struct {
 	Shared []*diff.Shared
 	// Elsewhere counts the fleet's tasks that are not in Tasks.
 	Elsewhere int
-	// Templates lists the owner's templates, when Tasks is the whole fleet.
+	// IsWhole says that Tasks is all that the owner has, and Templates lists its templates.
+	IsWhole   bool
 	Templates []substrate.TemplateRef
+	// Policies has the digests of the policies that were found among the records.
+	Policies map[string]bool
+	// Orders is never nil. IsRollback says that the fleet is that of their rollback.
+	Orders     *state.Orders
+	IsRollback bool
 
 	// Pins has an entry for the image of each task for which NeedsPin is true.
 	Pins          map[string]Pin
@@ -50,10 +57,10 @@ type Input struct {
 	Answers map[launch.Query]Answer
 	// Sources has an entry for each fork that does not exist yet.
 	Sources map[manifest.Key]Source
-	// Held objects get their revocations and otherwise stay as they are; while Frozen, a
+	// Deferred objects get their revocations and otherwise stay as they are; while Frozen, a
 	// crashed one is not even brought back.
-	Held   map[manifest.Key]bool
-	Frozen bool
+	Deferred map[manifest.Key]bool
+	Frozen   bool
 	// Emptied is that of the last plan that was applied.
 	Emptied bool
 	// Retry tries a halted rollout again.

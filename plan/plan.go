@@ -2,10 +2,11 @@
 package plan
 
 import (
+	"time"
+
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/manifest"
-	"github.com/axsync/axsync/substrate"
 )
 
 // FormatVersion is the version of a Plan's JSON. Readers skip keys that they do not know.
@@ -61,30 +62,41 @@ type Plan struct {
 	// Approval is set when a rule asks for one.
 	Approval *Approval `json:"approval,omitempty"`
 
-	// Held lists the objects whose change a Violation holds back. Allowed is what may be
-	// applied meanwhile, and is the plan itself when nothing is held.
-	Held    []manifest.Key `json:"-"`
-	Allowed *Plan          `json:"-"`
+	// Deferred lists the objects whose change a Violation does not allow yet. Allowed is what
+	// may be applied meanwhile, and is the plan itself when nothing is deferred.
+	Deferred []manifest.Key `json:"-"`
+	Allowed  *Plan          `json:"-"`
 	// Emptied says that the prune guard stops the removal of every task.
 	Emptied bool `json:"-"`
-	// Verb is set for a plan that comes from no manifest.
-	Verb *Verb `json:"-"`
+	// IsRollback says that Commit is enforced in place of a later one.
+	IsRollback bool `json:"rollback,omitempty"`
+	// FromEvents says that the plan comes from no manifest. Command is what a person asked for, if any.
+	FromEvents bool   `json:"-"`
+	Command    string `json:"-"`
 	// Settings are the fleet's.
 	Settings manifest.Settings `json:"-"`
 	// Steps carry out Changes, and also bring records up to date.
 	Steps []*Step `json:"-"`
 	// Active lists the tasks that no step starts, and that run or may be woken by a request.
-	Active []manifest.Key `json:"-"`
-	// PutOff lists the tasks that differ from Git and have no change, so no rule has seen it.
-	PutOff []manifest.Key `json:"-"`
+	Active []Active `json:"-"`
+	// Unchecked lists the tasks that may differ from Git and have no change, so no rule has seen that.
+	Unchecked []manifest.Key `json:"-"`
 	// Waiting lists the tasks that are held until their dependencies are met.
 	Waiting []manifest.Key `json:"-"`
 	// Unstarted has the cause for each unchanged task whose command could not start.
 	Unstarted map[manifest.Key]string `json:"-"`
-	// Unused lists our templates that no task needs.
-	Unused []substrate.TemplateRef `json:"-"`
+	// Policies are to be stored, by digest, for the records that name them.
+	Policies map[string]egress.Policy `json:"-"`
+	Unused   Unused                   `json:"-"`
 	// Desired is the fleet that was planned.
 	Desired *manifest.Fleet `json:"-"`
+}
+
+// Active is a task to watch.
+type Active struct {
+	manifest.Key
+	// Saved is the time up to which its work is stored.
+	Saved time.Time `json:"saved"`
 }
 
 // Change is what happens to one object.
@@ -125,7 +137,7 @@ type Violation struct {
 // Severity says what a Violation does to an apply.
 type Severity string
 
-// The severities. None ever holds back a revocation.
+// The severities. None ever defers a revocation.
 const (
 	Deny            Severity = "deny"
 	RequireApproval Severity = "requireApproval"

@@ -34,6 +34,20 @@ type Inputs struct {
 
 // Fingerprint is equal for plans that do the same things to the same live objects.
 func (p *Plan) Fingerprint() string {
+	return p.fingerprint(func(step *Step) []any {
+		return []any{step.Policy.UID, step.Policy.Version, step.Move.Egress.Digest(), step.Runs()}
+	})
+}
+
+// DoesTheSameAs reports whether two plans differ only in how many of their revocations have landed.
+func (p *Plan) DoesTheSameAs(other *Plan) bool {
+	reach := func(step *Step) []any {
+		return []any{step.Change.Egress.Change, step.Move.Egress.Digest(), step.Runs()}
+	}
+	return p.fingerprint(reach) == other.fingerprint(reach) && len(p.Deferred) == len(other.Deferred)
+}
+
+func (p *Plan) fingerprint(egressOf func(*Step) []any) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q\n", p.Fleet, p.Env)
 	for _, step := range p.Steps {
@@ -45,16 +59,15 @@ func (p *Plan) Fingerprint() string {
 		if step.Record != nil && step.Record.Shared != nil {
 			fmt.Fprintln(hash, step.Record.Shared.Digest)
 		}
-		goal := step.Goal
-		if goal == nil {
+		if step.Move == nil {
 			continue
 		}
-		fmt.Fprintln(hash, goal.Policy.UID, goal.Policy.Version, goal.Egress.Digest(), goal.Start)
-		if goal.Actor != nil {
-			fmt.Fprintln(hash, goal.Actor.UID, goal.Actor.Template)
+		fmt.Fprintln(hash, egressOf(step)...)
+		if step.Actor != nil {
+			fmt.Fprintln(hash, step.Actor.UID, step.Actor.Template)
 		}
-		if goal.Template != nil {
-			fmt.Fprintln(hash, step.Target, goal.Template.Run)
+		if template := step.Move.Content; template != nil {
+			fmt.Fprintln(hash, step.Target, template.Run)
 		}
 	}
 	for _, problem := range p.Problems {

@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -15,10 +15,12 @@ type Step struct {
 	manifest.Key
 	// Change is nil when only the record changes.
 	Change *Change
+	// Move is set for a task with a Change. Actor and Policy are as the plan found them.
+	Move   *lifecycle.Move
+	Actor  *substrate.Actor
+	Policy substrate.Policy
 	// Intent is recorded before a task is touched, and Record after; a nil Record is deleted.
 	Intent, Record *state.Record
-	// Goal is nil when Substrate is not touched.
-	Goal *Goal
 	// Target identifies what Git wants of the object. Approvals and halts are bound to it.
 	Target string
 	// Admitted says that an earlier apply was allowed to begin this change.
@@ -29,53 +31,29 @@ type Step struct {
 	Removal bool
 }
 
-// Goal is where a task is, and where it should be.
-type Goal struct {
-	Actor        *substrate.Actor
-	Policy       substrate.Policy
-	TemplateGone bool
+// Has reports whether the step does an operation to a task.
+func (s *Step) Has(op lifecycle.Op) bool { return s.Move != nil && s.Move.Has(op) }
 
-	Delete bool
-	// Move is the template for a new actor or for one that moves. Template is its content,
-	// unless it is known to exist; it also replaces a template that is gone.
-	Move     substrate.TemplateRef
-	Template *substrate.Template
-	// Source is the tag from which a new actor starts, and NewTag is one to take.
-	Source substrate.Tag
-	NewTag string
-	Egress egress.Policy
-	Holds  substrate.Holds
-	// Fallback is set for a task in a rollout. Unproven says that an earlier apply moved it or
-	// took it down, and never saw it become Ready.
-	Fallback *state.Fallback
-	Unproven bool
-	// Release is the only way in which a quarantine's hold goes.
-	Release bool
-	// Stop suspends a task that would otherwise go on; Cut does so once its new policy holds.
-	Stop, Cut bool
-	// Start says that the task runs afterwards.
-	Start bool
-}
+// Runs reports whether the step changes a task, which runs afterwards.
+func (s *Step) Runs() bool { return s.Move != nil && s.Move.Runs() }
 
-// Moves reports whether an existing actor goes to another template.
-func (s *Step) Moves() bool {
-	return s.Goal != nil && s.Goal.Move.Name != "" && s.Change.Action != Create
-}
+// IsUnproven reports whether an earlier rollout left the task without seeing it become Ready.
+func (s *Step) IsUnproven() bool { return s.Move != nil && s.Move.Unproven }
 
 // Rolls reports whether Git replaces the process of a running task.
 func (s *Step) Rolls() bool {
-	return s.Moves() && s.Goal.Start && s.Change.Running && s.Change.Cause == Git || s.Goal != nil && s.Goal.Unproven
+	return s.IsUnproven() || s.Has(lifecycle.OpMove) && s.Runs() && s.Change.Running && s.Change.Cause == Git
 }
 
 // RollsInWaves reports whether the plan has several restarts, and spreads them out.
 func (p *Plan) RollsInWaves() bool {
 	restarts := 0
 	for _, step := range p.Steps {
+		if step.IsUnproven() {
+			return true
+		}
 		if step.Rolls() && !step.Halted {
 			restarts++
-		}
-		if step.Goal != nil && step.Goal.Unproven {
-			return true
 		}
 	}
 	return restarts > 1 && p.Settings.Rollout.Waves
@@ -88,9 +66,9 @@ func (p *Plan) noteFallbacks() {
 		return
 	}
 	for _, step := range p.Steps {
-		if goal := step.Goal; step.Rolls() && !goal.Unproven {
-			goal.Fallback = &state.Fallback{Template: goal.Actor.Template.Name, Egress: goal.Policy.Rules}
-			step.Intent.Task.Fallback = goal.Fallback
+		if step.Rolls() && !step.IsUnproven() {
+			step.Move.Fallback = &state.Fallback{Template: step.Actor.Template.Name, Egress: step.Policy.Rules}
+			step.Intent.Task.Intent.Fallback = step.Move.Fallback
 		}
 	}
 }

@@ -119,10 +119,11 @@ func decodeRecords(owner Owner, fetch func(emit func([]row)) error) (map[manifes
 func decodePage(owner Owner, rows []row) ([]*Record, error) {
 	records := make([]*Record, len(rows))
 	for i, row := range rows {
-		record := new(Record)
-		if err := json.Unmarshal(row.data, record); err != nil {
+		var stored storedRecord
+		if err := json.Unmarshal(row.data, &stored); err != nil {
 			return nil, damaged(owner, "record "+row.key, err)
 		}
+		record := stored.current()
 		if storedKey(record.Key) != row.key {
 			return nil, damaged(owner, "record "+row.key, fmt.Errorf("it describes %q", storedKey(record.Key)))
 		}

@@ -2,11 +2,15 @@ package state
 
 import (
 	"database/sql"
+	"encoding/json"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 )
 
@@ -48,14 +52,14 @@ func TestSQLiteFormat(t *testing.T) {
 	db := must(sql.Open("sqlite", path))(t)
 	defer db.Close()
 	testFormat(t, path, func(script string) { must(db.Exec(script))(t) }, format1SQLite,
-		`UPDATE records SET data = '{' WHERE key = 'Task/default/triage'`, `PRAGMA user_version = 2`)
+		`UPDATE records SET data = '{' WHERE key = 'Task/default/triage'`, `PRAGMA user_version = 3`)
 }
 
 func TestRedisFormat(t *testing.T) {
 	url := testbed.Redis(t)
 	client := open(t, url).(*redisStore).client
 	testFormat(t, url, func(script string) { testbed.Check(t, client.Eval(t.Context(), script+" return 1", nil).Err()) }, format1Redis,
-		`redis.call('HSET', 'axsync:{acme/prod}:records', 'Task/default/triage', 'null')`, `redis.call('SET', 'axsync:format', '2')`)
+		`redis.call('HSET', 'axsync:{acme/prod}:records', 'Task/default/triage', 'null')`, `redis.call('SET', 'axsync:format', '3')`)
 }
 
 func testFormat(t *testing.T, target string, run func(script string), format1, damage, upgrade string) {
@@ -66,11 +70,12 @@ func testFormat(t *testing.T, target string, run func(script string), format1, d
 	store := open(t, target)
 	t.Run("format 1 opens whole", func(t *testing.T) {
 		same(t, must(store.Owners(t.Context()))(t), []Owner{owner})
-		same(t, must(store.Head(t.Context(), owner))(t), Head{Stamp: "s", Commit: "c1"})
+		same(t, must(store.Head(t.Context(), owner))(t), Head{Stamp: "s", Applied: "c1"})
 		same(t, must(store.Records(t.Context(), owner))(t), byKey(
 			&Record{Key: task, File: "t.yaml", Commit: "c1", Created: moment, Task: &Task{
 				UID: "u", Template: "t", OwnHash: "h", Run: "r", Image: "i", Pinned: "p", Gateway: "web", EgressDigest: "e",
-				Suspend: true, Retired: moment, Saved: moment, Unfinished: true, Start: true, Error: "x",
+				Holds: hold.Set{}.With(hold.Suspended, moment).With(hold.Retired, moment).With(hold.Finished, moment).WithExitCode(42),
+				Saved: moment, Intent: Intent{Kind: Change, To: Up}, Error: "x",
 				Outcome: &Outcome{Time: moment, Ran: true, ExitCode: 42, Message: "m"},
 				Crash:   &Crash{Time: moment, LostSince: moment, Message: "m"},
 			}},
@@ -82,6 +87,12 @@ func testFormat(t *testing.T, target string, run func(script string), format1, d
 			Time: moment, Seconds: 1.5, Commit: "c1", Subject: "s", By: "b", Summary: "1 created", Failed: 1, Omitted: 2,
 			Changes: []AppliedChange{{Key: task, Action: "create", Cause: "c", Granted: []string{"g"}, Revoked: []string{"r"}, Error: "x"}},
 		}})
+	})
+	t.Run("it is the same once it has been written again", func(t *testing.T) {
+		before, lease := must(store.Records(t.Context(), owner))(t), acquire(t, store, owner)
+		testbed.Check(t, lease.Write(t.Context(), Batch{Put: slices.Collect(maps.Values(before))}))
+		testbed.Check(t, lease.Release(t.Context()))
+		same(t, must(store.Records(t.Context(), owner))(t), before)
 	})
 	t.Run("a damaged record is named", func(t *testing.T) {
 		run(damage)
@@ -96,4 +107,26 @@ func testFormat(t *testing.T, target string, run func(script string), format1, d
 		wantError(t, err, "upgrade axsync")
 		wantError(t, acquire(t, store, owner).Write(t.Context(), Batch{Head: &Head{}}), "upgrade axsync")
 	})
+}
+
+func TestEachFlagOfFormat1BecomesAHoldOrAnIntent(t *testing.T) {
+	moment, rules := time.Unix(1e9, 0).UTC(), egress.Policy{{Host: "a.example.com", Port: 443, Protocol: egress.Passthrough}}
+	for text, want := range map[string]Task{
+		`{}`:                          {},
+		`{"start":true,"wasUp":true}`: {Intent: Intent{Kind: Upkeep, From: Up, To: Up}},
+		`{"cut":true}`:                {Intent: Intent{Kind: Upkeep, Cut: true}},
+		`{"halt":{"commit":"c","target":"t","reason":"r"}}`:                {Halt: &Halt{Target: "t", Reason: "r"}},
+		`{"unfinished":true,"admitted":"a","fallback":{"template":"old"}}`: {Intent: Intent{Kind: Change, Target: "a", Fallback: &Fallback{Template: "old"}}},
+		`{"outcome":{"time":"2001-09-09T01:46:40Z"}}`:                      {Outcome: &Outcome{Time: moment}, Holds: hold.Set{}.With(hold.Finished, moment)},
+		`{"quarantine":{"time":"2001-09-09T01:46:40Z","reason":"odd","wasAsleep":true,"resumable":true,"egress":[{"host":"a.example.com","port":443,"protocol":"tls"}]}}`: {
+			Holds: hold.Set{}.With(hold.Quarantined, moment), Why: map[hold.Reason]string{hold.Quarantined: "odd"},
+			Quarantine: &Quarantine{WasAsleep: true, Resumable: true, Egress: rules},
+		},
+	} {
+		for range 2 { // As format 1 has it, and as it is written now.
+			records := must(decodePage("acme", []row{{"Task/default/a", []byte(`{"kind":"Task","atespace":"default","name":"a","task":` + text + `}`)}}))(t)
+			same(t, *records[0].Task, want)
+			text = string(must(json.Marshal(records[0].Task))(t))
+		}
+	}
 }

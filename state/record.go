@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/manifest"
 )
 
@@ -13,20 +12,24 @@ import (
 type Head struct {
 	// Stamp is new with each write, so a loop notices another writer or an emptied store.
 	Stamp string `json:"stamp"`
-	// Commit is the last one applied as a whole; empty outside Git.
-	Commit string `json:"commit,omitempty"`
-	// Begun is the last commit of which anything was applied, such as its revocations.
-	Begun string `json:"begun,omitempty"`
+	// These commits are empty outside Git. Attempted is the last of which anything was
+	// applied, and Applied the last whose pass ran to its end.
+	Attempted string `json:"begun,omitempty"`
+	Applied   string `json:"commit,omitempty"`
+	// FullyApplied is the last commit of which no change was deferred.
+	FullyApplied string `json:"settled,omitempty"`
+	// FullyChecked is the last commit of which the rules saw every change. They see none of
+	// a task in quarantine. A review must cover every commit after this one.
+	FullyChecked string `json:"judged,omitempty"`
 
-	// Policy is the last one applied, as JSON. It judges the next commit too, so that a
+	// Policy is that of FullyApplied, as JSON. It judges the next commit too, so that a
 	// commit cannot drop a rule and break it at once.
 	Policy string `json:"policy,omitempty"`
-	// Settled is the last commit with nothing held back.
-	Settled string `json:"settled,omitempty"`
-	// Judged is the last of those with no change put off either, as that of a task in
-	// quarantine is. A review must cover every commit after it.
-	Judged string `json:"judged,omitempty"`
-	// Emptied says that the prune guard holds back the removal of every task. It must go on
+	// CutOpenConnections is the fleet's setting, for commands that read no manifest.
+	CutOpenConnections bool `json:"cutOpenConnections,omitempty"`
+	// Orders is the serial of the last standing order that the history has.
+	Orders int `json:"orders,omitempty"`
+	// Emptied says that the prune guard defers the removal of every task. It must go on
 	// doing so once that commit's new tasks exist.
 	Emptied bool `json:"emptied,omitempty"`
 	// Awaiting is the change that needs an approval, and Approved the one that has it.
@@ -45,107 +48,40 @@ type Approval struct {
 // Text is the approval's line in the history.
 func (a Approval) Text() string { return strings.TrimSuffix("approved "+a.ID+": "+a.Summary, ": ") }
 
-// Freeze stops every change but revocations.
+// Freeze defers every change but revocations.
 type Freeze struct {
 	By     string `json:"by"`
 	Reason string `json:"reason,omitempty"`
 }
 
-// Record is what was last applied for one object. Exactly one of Task and Shared is set.
+// Record is what was last applied for one object. Exactly one of Task, Shared and Rules is set.
 type Record struct {
 	manifest.Key
-	File    string    `json:"file,omitempty"`
-	Commit  string    `json:"commit,omitempty"`
-	Created time.Time `json:"created,omitzero"`
-	Task    *Task     `json:"task,omitempty"`
-	Shared  *Shared   `json:"shared,omitempty"`
+	File    string            `json:"file,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Commit  string            `json:"commit,omitempty"`
+	Created time.Time         `json:"created,omitzero"`
+	Task    *Task             `json:"task,omitempty"`
+	Shared  *Shared           `json:"shared,omitempty"`
+	Rules   egress.Policy     `json:"rules,omitempty"`
 }
 
-// Task is the recorded side of a task's three-way diff.
-type Task struct {
-	// UID is the actor's, and empty until it exists.
-	UID      string `json:"uid,omitempty"`
-	Template string `json:"template,omitempty"`
-	OwnHash  string `json:"ownHash,omitempty"`
-	Run      string `json:"run,omitempty"`
-	// Image is as written, and Pinned is the reference with its digest.
-	Image  string `json:"image,omitempty"`
-	Pinned string `json:"pinned,omitempty"`
+// KindPolicy is the kind of the records that hold an egress policy, once for all the tasks
+// that have it. They let a plan say what a task has lost after that has left Substrate.
+const KindPolicy manifest.Kind = "Policy"
 
-	Gateway      string    `json:"gateway,omitempty"`
-	EgressDigest string    `json:"egress,omitempty"`
-	Suspend      bool      `json:"suspend,omitempty"`
-	Retired      time.Time `json:"retired,omitzero"`
+// PolicyKey names the record of the policy with a digest.
+func PolicyKey(digest string) manifest.Key { return manifest.Key{Kind: KindPolicy, Name: digest} }
 
-	// Unfinished is written before a change and cleared after it, so that an interrupted
-	// apply is not mistaken for drift.
-	Unfinished bool `json:"unfinished,omitempty"`
-	// Start says that the unfinished change ends with a resume.
-	Start bool `json:"start,omitempty"`
-	// WasUp says that the task ran when the unfinished change began.
-	WasUp bool `json:"wasUp,omitempty"`
-	// Fallback is what a task in a rollout goes back to, until its wave has proved itself.
-	Fallback *Fallback `json:"fallback,omitempty"`
-	// Cut says that connections which outlived a revocation are still to be cut.
-	Cut bool `json:"cut,omitempty"`
-	// Admitted is the unfinished change's target, which needs no second approval.
-	Admitted string `json:"admitted,omitempty"`
-	// Error is why the last change failed.
-	Error string `json:"error,omitempty"`
+// NoEgress is the digest of the empty policy, which needs no record.
+var NoEgress = egress.Policy(nil).Digest()
 
-	// Saved is when axsync last suspended the task, which a crash cannot undo.
-	Saved time.Time `json:"saved,omitzero"`
-
-	Outcome *Outcome `json:"outcome,omitempty"`
-	Crash   *Crash   `json:"crash,omitempty"`
-
-	Quarantine *Quarantine `json:"quarantine,omitempty"`
-	Halt       *Halt       `json:"halt,omitempty"`
-}
-
-// Quarantine is an operator's order to keep a task down, with no egress.
-type Quarantine struct {
-	Time   time.Time `json:"time"`
-	Reason string    `json:"reason,omitempty"`
-	// WasAsleep says that someone had suspended the task, so a release does not wake it.
-	WasAsleep bool `json:"wasAsleep,omitempty"`
-	// Resumable says that a release may give Egress back and resume the task. Otherwise
-	// the task has changed in Git meanwhile, and the next apply brings it back.
-	Resumable bool          `json:"resumable,omitempty"`
-	Egress    egress.Policy `json:"egress,omitempty"`
-}
-
-// Fallback is a task as it was before a rollout.
-type Fallback struct {
-	Template string        `json:"template"`
-	Egress   egress.Policy `json:"egress,omitempty"`
-}
-
-// Halt marks a target whose rollout failed. It is not tried again until Git moves.
-type Halt struct {
-	Commit string `json:"commit,omitempty"`
-	Target string `json:"target"`
-	Reason string `json:"reason"`
-}
-
-// Outcome is how a run ended.
-type Outcome struct {
-	Time time.Time `json:"time"`
-	// Ran is false when set-up failed or the command could not start; ExitCode then means nothing.
-	Ran      bool   `json:"ran,omitempty"`
-	ExitCode int    `json:"exitCode,omitempty"`
-	Message  string `json:"message,omitempty"`
-	// Usage and Conditions are the runner's last.
-	Usage      launch.Usage       `json:"usage,omitzero"`
-	Conditions []launch.Condition `json:"conditions,omitempty"`
-}
-
-// Crash is the last time that a task was brought back from a snapshot.
-type Crash struct {
-	Time time.Time `json:"time"`
-	// LostSince is the latest time up to which work is known to be kept.
-	LostSince time.Time `json:"lostSince"`
-	Message   string    `json:"message,omitempty"`
+// PolicyOf returns a task's recorded policy, if that is among the records.
+func PolicyOf(task *Task, records map[manifest.Key]*Record) (rules egress.Policy, isKnown bool) {
+	if record := records[PolicyKey(task.EgressDigest)]; record != nil {
+		return record.Rules, true
+	}
+	return nil, task.EgressDigest == NoEgress
 }
 
 // Shared is a Workspace, a Gateway or a Model, which exist only here and inside tasks.
@@ -184,5 +120,8 @@ type AppliedChange struct {
 	Cause   string   `json:"cause"`
 	Granted []string `json:"granted,omitempty"`
 	Revoked []string `json:"revoked,omitempty"`
-	Error   string   `json:"error,omitempty"`
+	// Weakened are those of Granted that were reachable by a stronger protocol, and Strengthened is the reverse.
+	Weakened     []string `json:"weakened,omitempty"`
+	Strengthened []string `json:"strengthened,omitempty"`
+	Error        string   `json:"error,omitempty"`
 }

@@ -42,17 +42,33 @@ type redisStore struct {
 	leaseTTL time.Duration
 }
 
-// Open connects and checks the stored format. It writes nothing.
-func (r Redis) Open(ctx context.Context) (Store, error) {
+// Connect returns a store that connects at its first use, for what must go on while Redis is away.
+func (r Redis) Connect() (Store, error) {
+	store, err := r.store()
+	if err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+func (r Redis) store() (*redisStore, error) {
 	client, address, err := r.Client()
 	if err != nil {
 		return nil, err
 	}
-	store := &redisStore{client: client, address: address, leaseTTL: leaseTTL}
+	return &redisStore{client: client, address: address, leaseTTL: leaseTTL}, nil
+}
+
+// Open connects and checks the stored format. It writes nothing.
+func (r Redis) Open(ctx context.Context) (Store, error) {
+	store, err := r.store()
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, redisOpenTimeout)
 	defer cancel()
-	if err := checkRedisFormat(client.Get(ctx, formatKey)); err != nil {
-		_ = client.Close()
+	if err := checkRedisFormat(store.client.Get(ctx, formatKey)); err != nil {
+		_ = store.Close()
 		return nil, store.failure(err)
 	}
 	return store, nil

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -88,7 +89,7 @@ func TestFlushLeavesAnEmptyStore(t *testing.T) {
 		t.Run(fmt.Sprintf("before page %d of a read", step), func(t *testing.T) {
 			testbed.Check(t, acquire(t, store, "acme").Write(t.Context(), batch))
 			same(t, must(store.Owners(t.Context()))(t), []Owner{"acme"})
-			same(t, store.client.Get(t.Context(), formatKey).Val(), "1")
+			same(t, store.client.Get(t.Context(), formatKey).Val(), strconv.Itoa(FormatVersion))
 			flush.remaining = step + 1
 			same(t, len(must(store.Records(t.Context(), "acme"))(t)), 0)
 		})

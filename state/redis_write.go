@@ -29,6 +29,11 @@ end
 if newHead ~= '' then redis.call('SET', head, newHead) end
 return 1`
 
+const raiseFormatScript = `
+local format = tonumber(redis.call('GET', KEYS[1]) or '0')
+if format and format < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], ARGV[1]) end
+return 1`
+
 func (l *redisLease) Write(ctx context.Context, batch Batch) error {
 	if err := l.Check(); err != nil {
 		return err
@@ -54,7 +59,7 @@ func (l *redisLease) Write(ctx context.Context, batch Batch) error {
 // write: a flush after it takes the lease too, so no data is ever stored without them.
 func (l *redisLease) register(ctx context.Context) error {
 	pipeline := l.store.client.Pipeline()
-	pipeline.SetNX(ctx, formatKey, FormatVersion, 0)
+	pipeline.Eval(ctx, raiseFormatScript, []string{formatKey}, FormatVersion)
 	pipeline.SAdd(ctx, ownersKey, string(l.owner))
 	format := pipeline.Get(ctx, formatKey)
 	if _, err := pipeline.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {

@@ -87,7 +87,11 @@ func (l *sqliteLease) Write(ctx context.Context, batch Batch) error {
 		return err
 	}
 	return l.store.failure(l.store.transact(ctx, func(tx *sql.Tx) error {
-		if _, err := sqliteFormat(tx.QueryRow(`PRAGMA user_version`)); err != nil {
+		version, err := sqliteFormat(tx.QueryRow(`PRAGMA user_version`))
+		if err == nil && version < FormatVersion {
+			_, err = tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", FormatVersion))
+		}
+		if err != nil {
 			return err
 		}
 		return writeBatch(tx, string(l.owner), encoded)

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// FormatVersion is the version of everything stored. A store with a higher one is refused.
-	FormatVersion = 1
+	// FormatVersion is the version of everything stored. A store with a higher one is refused,
+	// and one with a lower one is marked as this by the first write.
+	FormatVersion = 2
 	// MaxHistory is how many applies are kept for each owner.
 	MaxHistory = 1000
 )

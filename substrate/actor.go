@@ -2,11 +2,13 @@ package substrate
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
@@ -32,7 +34,7 @@ type Actor struct {
 	Created  time.Time
 	State    State
 	Template TemplateRef
-	Holds    Holds
+	Holds    hold.Set
 	// HasSnapshot is false until the first suspend.
 	HasSnapshot bool
 	Worker      string
@@ -59,12 +61,29 @@ func actorOf(actor *ateapi.Actor) *Actor {
 		Created:      metadata.GetCreateTime().AsTime(),
 		State:        status.GetState(),
 		Template:     TemplateRef{actor.GetActorTemplate().GetAtespace(), actor.GetActorTemplate().GetName()},
-		Holds:        holdsOf(actor.GetWorkerSelector().GetMatchLabels()),
+		Holds:        hold.FromLabels(actor.GetWorkerSelector().GetMatchLabels()),
 		HasSnapshot:  len(status.GetSnapshots()) > 0,
 		Worker:       status.GetWorkerAssignment().GetWorkerPod(),
 		SourceTag:    actor.GetSourceTag().GetName(),
 		CrashMessage: display.Mask(status.GetCrash().GetMessage()),
 	}
+}
+
+// selectorWith gives a selector with the holds, and with the labels of current that are not axsync's.
+func selectorWith(holds hold.Set, current *ateapi.Selector) *ateapi.Selector {
+	if !holds.Any() && current == nil {
+		return nil
+	}
+	labels := holds.Labels()
+	for label, value := range current.GetMatchLabels() {
+		if !strings.HasPrefix(label, hold.LabelPrefix) {
+			labels[label] = value
+		}
+	}
+	if len(labels) == 0 {
+		return nil
+	}
+	return &ateapi.Selector{MatchLabels: labels}
 }
 
 func refOf(key manifest.Key) *ateapi.ObjectRef {

@@ -38,19 +38,21 @@ func (c *Client) Policy(ctx context.Context, key manifest.Key) (Policy, error) {
 	return policyOf(policy), nil
 }
 
-// SetPolicy replaces current, the policy last read, by rules.
-func (w *Writer) SetPolicy(ctx context.Context, actor *Actor, current Policy, rules egress.Policy) (Policy, error) {
-	return w.setPolicy(ctx, actor, current, rules, false)
+// SetPolicy replaces current, the policy last read, by what edit makes of it. If another
+// writer comes first, edit is asked again.
+func (w *Writer) SetPolicy(ctx context.Context, actor *Actor, current Policy, edit func(egress.Policy) egress.Policy) (Policy, error) {
+	return w.setPolicy(ctx, actor, current, edit, false)
 }
 
 // CloseEgress writes an empty policy even over an empty one, so that the guard of any write
 // that is under way goes stale.
 func (w *Writer) CloseEgress(ctx context.Context, actor *Actor, current Policy) (Policy, error) {
-	return w.setPolicy(ctx, actor, current, nil, true)
+	return w.setPolicy(ctx, actor, current, func(egress.Policy) egress.Policy { return nil }, true)
 }
 
-func (w *Writer) setPolicy(ctx context.Context, actor *Actor, current Policy, rules egress.Policy, always bool) (Policy, error) {
+func (w *Writer) setPolicy(ctx context.Context, actor *Actor, current Policy, edit func(egress.Policy) egress.Policy, always bool) (Policy, error) {
 	for try := 1; ; try++ {
+		rules := edit(current.Rules)
 		if current.UID != "" && current.Rules.Equal(rules) && !always {
 			return current, nil
 		}
@@ -70,7 +72,7 @@ func (w *Writer) setPolicy(ctx context.Context, actor *Actor, current Policy, ru
 		if err != nil {
 			return current, err
 		}
-		if len(rules) > 0 && !actorOf(stored).Holds.Quarantined.IsZero() {
+		if actorOf(stored).Holds.IsQuarantined() && len(rules) > 0 && egress.Compare(current.Rules, rules).Grants() {
 			return current, ErrQuarantined
 		}
 	}

@@ -62,7 +62,7 @@ func (w *Writer) Create(ctx context.Context, wanted Actor) (*Actor, error) {
 	actor := &ateapi.Actor{
 		Metadata:       &ateapi.ResourceMetadata{Atespace: wanted.Atespace, Name: wanted.Name},
 		ActorTemplate:  wanted.Template.proto(),
-		WorkerSelector: wanted.Holds.selector(nil),
+		WorkerSelector: selectorWith(wanted.Holds, nil),
 	}
 	if wanted.SourceTag != "" {
 		actor.SourceTag = &ateapi.ObjectRef{Atespace: wanted.Atespace, Name: wanted.SourceTag}
@@ -97,10 +97,10 @@ func (w *Writer) Update(ctx context.Context, actor *Actor, edit func(*Actor) err
 		if err := edit(&after); err != nil {
 			return nil, backoff.Permanent(err)
 		}
-		if after.Template == before.Template && after.Holds.Equal(before.Holds) {
+		if after.Template == before.Template && after.Holds == before.Holds {
 			return before, nil
 		}
-		stored.ActorTemplate, stored.WorkerSelector = after.Template.proto(), after.Holds.selector(stored.GetWorkerSelector())
+		stored.ActorTemplate, stored.WorkerSelector = after.Template.proto(), selectorWith(after.Holds, stored.GetWorkerSelector())
 		updated, err := w.api.UpdateActor(ctx, &ateapi.UpdateActorRequest{Actor: stored}, w.permit)
 		if err != nil && !HasCode(err, codes.Aborted) {
 			err = backoff.Permanent(err)
@@ -163,9 +163,10 @@ func (w *Writer) Delete(ctx context.Context, actor *Actor) error {
 	}
 	options := &ateapi.DeleteOptions{Uid: actor.UID}
 	if now := actorOf(stored); now.State != Deleting {
-		if options.Version = stored.GetMetadata().GetVersion(); !now.Holds.Quarantined.IsZero() {
+		if now.Holds.IsQuarantined() {
 			return ErrQuarantined
 		}
+		options.Version = stored.GetMetadata().GetVersion()
 	}
 	_, err = w.api.DeleteActor(ctx, &ateapi.DeleteActorRequest{Actor: refOf(actor.Key), Options: options}, w.permit)
 	return ignore(err, codes.NotFound)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
-	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/sync"
 )
@@ -24,9 +24,9 @@ func (w *world) amend(edit func(*state.Head)) {
 func (w *world) freeze()   { w.amend(func(h *state.Head) { h.Freeze = state.Freeze{By: "test"} }) }
 func (w *world) unfreeze() { w.amend(func(h *state.Head) { h.Freeze = state.Freeze{} }) }
 
-func (w *world) do(verb plan.Verb, name string) error {
+func (w *world) do(event lifecycle.Event, name string) error {
 	return w.locked(func(a *apply.Applier) error {
-		_, err := w.reconciler().Do(w.t.Context(), a, verb, []manifest.Key{w.key(name)}, "test")
+		_, err := w.reconciler().Do(w.t.Context(), a, sync.Events{w.key(name): event}, "test")
 		return err
 	})
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/axsync/axsync/internal/runtime/sandbox/image/imagetest"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/ateapi"
-	"github.com/axsync/axsync/sync"
 )
 
 const viaGateway = "gateway: {name: gw}, "
@@ -61,7 +61,7 @@ func TestAGatewayEditReachesRunningAndSuspendedTasksWithNoRestart(t *testing.T) 
 	equal(t, "writes", w.writes(func() { w.wantApply("update asleep", "update awake") }),
 		[]string{"UpdateActorEgressPolicy", "UpdateActorEgressPolicy"})
 	equal(t, "reach", w.reach("asleep"), []string{"new.example.com:443"})
-	equal(t, "phase", w.status("asleep").Phase, sync.Suspended)
+	equal(t, "phase", w.status("asleep").Phase, lifecycle.PhaseSuspended)
 }
 
 func TestRevocationsGoFirstAndOldCodeNeverHoldsANewGrant(t *testing.T) {
@@ -212,7 +212,7 @@ func TestAFinishedTaskRunsAgainOnlyForItsOwnChange(t *testing.T) {
 
 	w.task("a", "workspaces: [{name: ws}], command: [v2]")
 	w.wantApply("restart a")
-	equal(t, "phase", w.status("a").Phase, sync.Running)
+	equal(t, "phase", w.status("a").Phase, lifecycle.PhaseRunning)
 	if w.template("a").Run == run {
 		t.Error("the runner would take the old exit code for this run's")
 	}

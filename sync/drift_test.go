@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/ateapi"
-	"github.com/axsync/axsync/sync"
 )
 
 func TestDriftIsToldFromGitAndHealed(t *testing.T) {
@@ -43,7 +43,7 @@ func TestDriftIsToldFromGitAndHealed(t *testing.T) {
 			equal(t, "template", w.actor("a").Template, template)
 			equal(t, "name in the template", w.template("a").Spec.Name, "a")
 			equal(t, "reach", w.reach("a"), []string{"a.example.com:443"})
-			equal(t, "phase", w.status("a").Phase, sync.Running)
+			equal(t, "phase", w.status("a").Phase, lifecycle.PhaseRunning)
 		})
 	}
 }
@@ -70,7 +70,7 @@ func TestACrashedTaskIsRevertedAndSaysWhatWasLost(t *testing.T) {
 	})
 	w.wantApply("restart a (drift)")
 	status := w.status("a")
-	equal(t, "phase", status.Phase, sync.Running)
+	equal(t, "phase", status.Phase, lifecycle.PhaseRunning)
 	if message := status.Conditions[1].Message; !strings.Contains(message, "the worker is gone") || !strings.Contains(message, "may be lost") {
 		t.Errorf("the status says %q", message)
 	}

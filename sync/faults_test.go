@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/ateapi"
 	"github.com/axsync/axsync/sync"
@@ -114,7 +115,7 @@ func TestOneTasksFailureDoesNotStopTheRest(t *testing.T) {
 		return call.Forward()
 	})
 	equal(t, "done", actions(must(w.tryApply())(t).Done()), []string{"create b"})
-	if pending := w.status("a"); pending.Phase != sync.Pending || !strings.Contains(pending.Ready().Message, "no worker has room") {
+	if pending := w.status("a"); pending.Phase != lifecycle.PhasePending || !strings.Contains(pending.Ready().Message, "no worker has room") {
 		t.Errorf("status = %+v, want Pending with the reason", pending)
 	}
 	w.proxy.Hook(nil)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -27,7 +28,7 @@ func TestThePruneGuardOutlastsOnePass(t *testing.T) {
 	l.commit()
 	l.await(sync.Incomplete, "every task")
 	l.afterAnotherPass()
-	equal(t, "phase", l.status("a").Phase, sync.Running)
+	equal(t, "phase", l.status("a").Phase, lifecycle.PhaseRunning)
 }
 
 func TestThePruneGuardOutlastsAnApplyThatIsCutShort(t *testing.T) {
@@ -67,7 +68,7 @@ func TestThePruneTrailerOutlastsAFreeze(t *testing.T) {
 	l.await(sync.Applying, "frozen")
 	l.unfreeze()
 	l.await(sync.Synced, "")
-	equal(t, "phase", l.status("a").Phase, sync.Retired)
+	equal(t, "phase", l.status("a").Phase, lifecycle.PhaseRetired)
 }
 
 func TestAHeldHalfCreatedTaskDoesNotStartWithoutItsPolicy(t *testing.T) {
@@ -192,7 +193,7 @@ func TestABudgetHoldsATaskThatGitResumes(t *testing.T) {
 	w.apply()
 	w.task("b", oneCore)
 	must(w.tryApply())(t)
-	equal(t, "phase", w.status("b").Phase, sync.Suspended)
+	equal(t, "phase", w.status("b").Phase, lifecycle.PhaseSuspended)
 }
 
 func TestARevocationCarriesNoDroppedDependencyThroughAFreeze(t *testing.T) {
@@ -219,7 +220,7 @@ func TestAChangeThatWaitsInQuarantineStillNeedsItsOwnReview(t *testing.T) {
 	w.request.Commit = "unreviewed"
 	w.gateway("a.example.com", "smuggled.example.com")
 	w.apply()
-	equal(t, "the commit after which reviews count", must(w.target.State.Head(t.Context(), "acme"))(t).Judged, "reviewed")
+	equal(t, "the commit after which reviews count", must(w.target.State.Head(t.Context(), "acme"))(t).FullyChecked, "reviewed")
 }
 
 func TestAFreezeWindowEndsEarlyOnlyByACommitAndACommand(t *testing.T) {
@@ -228,13 +229,13 @@ func TestAFreezeWindowEndsEarlyOnlyByACommitAndACommand(t *testing.T) {
 	w.apply()
 	w.task("a", "")
 	w.amend(sync.Unfreeze)
-	equal(t, "held after the command alone", len(w.plan().Held), 1)
+	equal(t, "held after the command alone", len(w.plan().Deferred), 1)
 
 	w.remove("a")
 	w.apply()
 	w.task("a", "")
 	w.files[manifest.ConfigFile] = ""
-	equal(t, "held after the commit alone", len(w.plan().Held), 1)
+	equal(t, "held after the commit alone", len(w.plan().Deferred), 1)
 	w.amend(sync.Unfreeze)
 	w.wantApply("create a")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/substrate"
 )
@@ -21,7 +22,7 @@ func (r *Reconciler) pinImages(ctx context.Context, request Request, input *plan
 		r.pins = map[string]string{}
 	}
 	for _, task := range input.Tasks {
-		if known := task.Baseline; known.Image != "" && known.Retired.IsZero() && known.Pinned > r.pins[known.Image] {
+		if known := task.Baseline; known.Image != "" && !known.Holds.Has(hold.Retired) && known.Pinned > r.pins[known.Image] {
 			r.pins[known.Image] = known.Pinned
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -15,9 +16,9 @@ import (
 
 // Look sees how a task is doing. A request would wake a suspended task, so the runner is
 // asked only right after the actor was seen running.
-func (t Target) Look(ctx context.Context, key manifest.Key) (Sighting, error) {
+func (t Target) Look(ctx context.Context, key manifest.Key) (lifecycle.Sighting, error) {
 	actor, err := t.Substrate.Actor(ctx, key)
-	sighting := Sighting{Actor: actor}
+	sighting := lifecycle.Sighting{Actor: actor}
 	if err != nil || actor == nil || actor.State != substrate.Running || actor.Holds.Any() || t.Router == nil {
 		return sighting, err
 	}
@@ -30,8 +31,8 @@ func (t Target) Look(ctx context.Context, key manifest.Key) (Sighting, error) {
 }
 
 // LookAt gives a sighting for each key.
-func (t Target) LookAt(ctx context.Context, keys []manifest.Key) ([]Sighting, error) {
-	sightings := make([]Sighting, len(keys))
+func (t Target) LookAt(ctx context.Context, keys []manifest.Key) ([]lifecycle.Sighting, error) {
+	sightings := make([]lifecycle.Sighting, len(keys))
 	err := parallel.Each(ctx, len(keys), substrate.RouterConcurrency, func(i int) (err error) {
 		sightings[i], err = t.Look(ctx, keys[i])
 		return err
@@ -49,14 +50,12 @@ const (
 // Waiting says how to wait for tasks.
 type Waiting struct {
 	Timeout, Settle time.Duration
-	// Meanwhile, if set, is called after each round.
-	Meanwhile func()
 }
 
 // Wait returns a sighting for each key, once every task is Ready, finished or down, or the
 // time is over.
-func (t Target) Wait(ctx context.Context, keys []manifest.Key, how Waiting) ([]Sighting, error) {
-	latest := make([]Sighting, len(keys))
+func (t Target) Wait(ctx context.Context, keys []manifest.Key, how Waiting) ([]lifecycle.Sighting, error) {
+	latest := make([]lifecycle.Sighting, len(keys))
 	readySince := make([]time.Time, len(keys))
 	waiting := make([]int, len(keys))
 	for i := range waiting {
@@ -73,16 +72,13 @@ func (t Target) Wait(ctx context.Context, keys []manifest.Key, how Waiting) ([]S
 		waiting = slices.DeleteFunc(waiting, func(i int) bool {
 			status := latest[i].Status(state.Task{})
 			if !status.IsReady() {
-				return !latest[i].isStarting()
+				return !latest[i].IsStarting()
 			}
 			if readySince[i].IsZero() {
 				readySince[i] = time.Now()
 			}
 			return status.Simulated || time.Since(readySince[i]) >= how.Settle
 		})
-		if how.Meanwhile != nil {
-			how.Meanwhile()
-		}
 		if len(waiting) == 0 || time.Now().After(deadline) {
 			return latest, nil
 		}
@@ -92,32 +88,12 @@ func (t Target) Wait(ctx context.Context, keys []manifest.Key, how Waiting) ([]S
 	}
 }
 
-func (s Sighting) isStarting() bool {
-	return s.Actor != nil && s.Actor.IsUp() && s.Outcome() == nil && s.readiness().Status != conditionTrue
-}
-
-// Failure says why a task that was waited for does not work, or is nil.
-func (s Sighting) Failure() error {
-	status := s.Status(state.Task{})
-	switch ready := status.Ready(); {
-	case status.Phase == Failed:
-		return fmt.Errorf("failed: %s", ready.Message)
-	case s.isStarting():
-		return fmt.Errorf("did not become Ready in time: %s %s", ready.Reason, ready.Message)
-	}
-	return nil
-}
-
-func (t Target) verifyWave(ctx context.Context, wave []manifest.Key, rollout manifest.Rollout, meanwhile func() bool) (verdict apply.Verdict) {
-	how := Waiting{Timeout: rollout.ReadyTimeout, Settle: rollout.Settle}
-	if meanwhile != nil {
-		how.Meanwhile = func() { verdict.Pause = meanwhile() || verdict.Pause }
-	}
-	sightings, err := t.Wait(ctx, wave, how)
+func (t Target) verifyWave(ctx context.Context, wave []manifest.Key, rollout manifest.Rollout) (verdict apply.Verdict) {
+	sightings, err := t.Wait(ctx, wave, Waiting{Timeout: rollout.ReadyTimeout, Settle: rollout.Settle})
 	// A task that someone has suspended meanwhile proves nothing.
-	verdict.Ready = err == nil && !slices.ContainsFunc(sightings, func(sighting Sighting) bool {
+	verdict.Ready = err == nil && !slices.ContainsFunc(sightings, func(sighting lifecycle.Sighting) bool {
 		status := sighting.Status(state.Task{})
-		return !status.IsReady() && status.Phase != Succeeded
+		return !status.IsReady() && status.Phase != lifecycle.PhaseSucceeded
 	})
 	for i, sighting := range sightings {
 		if failure := sighting.Failure(); failure != nil {

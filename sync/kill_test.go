@@ -18,6 +18,8 @@ import (
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate/ateapi"
 	"github.com/axsync/axsync/sync"
@@ -65,7 +67,7 @@ func (w *world) killedApply(writes int32, forward func(*testbed.Call) error) (wa
 	defer w.proxy.Hook(forward)
 	p := w.plan()
 	applier := apply.New(w.target.Substrate, d, must(w.target.State.Head(ctx, owner))(w.t))
-	_, _ = w.reconciler().Apply(ctx, applier, p, p.Allowed, sync.ApplyOptions{Whole: true})
+	_, _ = w.reconciler().Apply(ctx, applier, p, p.Allowed, sync.ApplyOptions{})
 	return d.struck()
 }
 
@@ -208,13 +210,13 @@ func (v *witness) killAndHeal(c change, writes int32, reverted bool) (wasKilled 
 		}
 		phase, wanted := v.status(actor.Name).Phase, fleet.Tasks.Get(actor.Key)
 		if wanted == nil {
-			equal(v.t, "the phase"+where, phase, sync.Retired)
+			equal(v.t, "the phase"+where, phase, lifecycle.PhaseRetired)
 			continue
 		}
 		equal(v.t, "the command"+where, v.template(actor.Name).Spec.Command, wanted.Launch.Command)
 		equal(v.t, "the reach"+where, v.reach(actor.Name), wanted.Egress.Targets())
-		stillFinished := !actor.Holds.Finished.IsZero() && (reverted || actor.Name == "done")
-		equal(v.t, "running"+where, phase == sync.Running || stillFinished, true)
+		stillFinished := actor.Holds.Has(hold.Finished) && (reverted || actor.Name == "done")
+		equal(v.t, "running"+where, phase == lifecycle.PhaseRunning || stillFinished, true)
 	}
 	return wasKilled
 }

@@ -3,31 +3,29 @@ package sync
 import (
 	"context"
 	stdsync "sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/charmbracelet/log"
-	"golang.org/x/time/rate"
 
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
-	"github.com/axsync/axsync/state"
-	"github.com/axsync/axsync/substrate"
 )
 
-const (
-	maxOutageDelay   = time.Minute
-	announceInterval = 10 * time.Second
-)
-
-// Loop keeps a target in step with a source.
+// Loop keeps a target in step with a source. Its workers cannot stall each other:
+//
+//   - the follower waits for the source, and publishes snapshots;
+//   - the narrower waits only for Substrate, and takes reach away;
+//   - the watcher and the sweeper wait for runners and Substrate, and turn what they see into events;
+//   - the applier waits for the lease, the state and rollouts, and does all the rest.
 type Loop struct {
 	Target  Target
 	Source  source.Source
 	Desired Desired
-	// Repository gives the source's history, or nil when it has none.
+	// Repository gives the source's history, or nil when it has none. Prefix is where the
+	// source's files lie in it.
 	Repository func() *source.Repository
+	Prefix     string
 	// Identify names the fleet. The first name holds for the life of the loop.
 	Identify func(manifest.Settings) (plan.Identity, error)
 	// Holder names this process in leases and in the history.
@@ -41,207 +39,80 @@ type Loop struct {
 	Reviews Reviews
 
 	Log *log.Logger
-	// Report is told how the fleet stands after each revision and each pass. It must not block.
+	Listeners
+
+	once     stdsync.Once
+	follower *follower
+	narrower *narrower
+	sweeper  *sweeper
+	applier  *applier
+	lead     lead
+	outages  outages
+}
+
+// Listeners are told what a loop learns, from any goroutine. They must not block, and each may be nil.
+type Listeners struct {
+	// Report is told how the fleet stands after each revision and each pass, one report at a time.
 	Report func(Report)
 	// Leading is told whether this replica is the one that applies and reports, each time that changes.
 	Leading func(bool)
-	// Progress is told how many tasks of the apply under way are done, from any goroutine.
+	// Progress is told how many tasks of the apply under way are done.
 	Progress func(done, total int)
-	// Loaded is shown each valid revision.
+	// Loaded is shown each revision that is accepted.
 	Loaded func(*Loaded)
-
-	reconciler *Reconciler
-	watcher    *watcher
-	// good is the last valid revision, which stays enforced while the tip is invalid.
-	good     *Loaded
-	settings manifest.Settings
-	work     work
-	fetching schedule
-	// rejection is the report of the tip while that is invalid.
-	rejection *Report
-
-	sweeper    *sweeper
-	background stdsync.WaitGroup
-	// lead is nil on a standby, for which leader says why. Fetched says that the source was
-	// read since the lead was taken.
-	lead    state.Lease
-	leader  string
-	leading atomic.Bool
-	fetched bool
-
-	asking   atomic.Bool
-	reviewed atomic.Pointer[state.Approval]
-}
-
-// work is what the next pass has to look at.
-type work struct {
-	// commit says that a revision has arrived, even if it changes no object.
-	commit bool
-	// whole asks for the whole fleet, and routine for the chores that follow a round of sweeps.
-	whole, routine bool
-	unused         map[substrate.TemplateRef]bool
-	keys           map[manifest.Key]bool
-	ended          []Sighting
-
-	// withheld are the objects that a rule or a guard stops, for the reasons in refusals.
-	// Every pass looks at them again.
-	withheld []manifest.Key
-	refusals []plan.Violation
-	approval *plan.Approval
-	// waiting are the tasks whose dependencies were not met; unblock says that some may be by now.
-	waiting map[manifest.Key]bool
-	unblock bool
-	retries retries
-	// drift is what was found and, without self-healing, left.
-	drift map[manifest.Key]*plan.Change
-	// starting are tasks that were started and are not Ready yet; unstarted gave up.
-	starting  map[manifest.Key]bool
-	unstarted map[manifest.Key]string
-	// stamp is that of our last write. Another one means another writer, or an emptied store.
-	stamp string
-	// judged is the head's, and putOff are the tasks that keep it from moving on.
-	judged string
-	putOff map[manifest.Key]bool
-}
-
-func newWork() work {
-	return work{
-		keys: map[manifest.Key]bool{}, retries: retries{}, drift: map[manifest.Key]*plan.Change{},
-		starting: map[manifest.Key]bool{}, putOff: map[manifest.Key]bool{}, unused: map[substrate.TemplateRef]bool{},
-		waiting: map[manifest.Key]bool{}, unstarted: map[manifest.Key]string{},
-	}
-}
-
-func (w *work) noteUnused(templates []substrate.TemplateRef) {
-	for _, template := range templates {
-		w.unused[template] = true
-	}
-}
-
-// schedule is when a repeated job is next due, later after each failure in a row.
-type schedule struct {
-	due      time.Time
-	failures int
-}
-
-func (s *schedule) isDue() bool { return !time.Now().Before(s.due) }
-
-func (s *schedule) after(err error, interval time.Duration) time.Duration {
-	if err == nil {
-		s.failures = 0
-	} else {
-		s.failures++
-		interval = min(delayAfter(s.failures), maxOutageDelay)
-	}
-	s.due = time.Now().Add(interval)
-	return interval
+	// Revoked is told how long after the fetch a revision's revocations had landed.
+	Revoked func(time.Duration)
+	// Outages is told all that the loop cannot do, each time that may have changed.
+	Outages func([]Outage)
 }
 
 // Run returns once ctx ends and the changes under way are done.
 func (l *Loop) Run(ctx context.Context) {
-	l.work, l.watcher = newWork(), newWatcher(l.Target, l.Log)
-	l.sweeper = &sweeper{target: l.Target, interval: l.DriftInterval, leading: &l.leading, news: l.watcher.news, limiter: rate.NewLimiter(rate.Inf, 1)}
-	if l.DriftRate > 0 {
-		l.sweeper.limiter = rate.NewLimiter(rate.Limit(l.DriftRate), sweepConcurrency)
+	l.once.Do(l.connectWorkers)
+	var workers stdsync.WaitGroup
+	for _, run := range []func(context.Context){l.follower.run, l.narrower.run, l.applier.tracker.watcher.run, l.sweeper.run, l.applier.run} {
+		workers.Go(func() { run(ctx) })
 	}
-	l.background.Go(func() { l.watcher.run(ctx) })
-	defer l.background.Wait()
-	defer l.resign(ctx)
-	defer l.announce(ctx, "")
+	workers.Wait()
+}
 
-	var pass, announce schedule
-	for ctx.Err() == nil {
-		moved := l.fetchIfDue(ctx)
-		l.elect(ctx)
-		if l.fetchIfDue(ctx) || moved {
-			pass = schedule{}
-		}
-		l.takeNews()
-		if announce.isDue() || l.work.whole && pass.isDue() {
-			l.announce(ctx, l.Holder)
-			announce.after(nil, announceInterval)
-		}
-		if l.hasWork() && pass.isDue() {
-			err := l.pass(ctx)
-			l.logFailure(ctx, "sync failed", err, pass.after(err, 0))
-			l.askReviewers(ctx)
-		}
+// AwaitRevocations returns nil once the source has been asked, and all that its newest
+// revision takes away is gone. Any goroutine may call it while Run runs.
+func (l *Loop) AwaitRevocations(ctx context.Context) error {
+	l.once.Do(l.connectWorkers)
+	l.follower.await(ctx, time.Time{})
+	return l.narrower.flush(ctx)
+}
 
-		wake := earliest(l.fetching.due, time.Now().Add(electionInterval))
-		if l.hasWork() {
-			wake = earliest(wake, pass.due)
-		}
-		select {
-		case <-ctx.Done():
-		case <-l.Source.Hints():
-			l.fetching.due = time.Time{}
-		case <-l.watcher.news:
-		case <-time.After(time.Until(wake)):
-		}
+func (l *Loop) connectWorkers() {
+	l.lead.loop, l.outages.loop, l.outages.failing = l, l, map[Duty]*failure{}
+	first := &snapshot{}
+	l.applier = newApplier(l, first)
+	l.narrower = &narrower{loop: l, wake: newSignal(), flushes: make(chan chan error), done: &l.applier.narrowings, snapshot: first}
+	l.follower = &follower{loop: l, wake: newSignal(), ended: make(chan struct{}), readers: []chan struct{}{l.narrower.wake, l.applier.wake}}
+	l.follower.latest.Store(first)
+	l.sweeper = newSweeper(l, &l.applier.findings)
+}
+
+func (l *Loop) newReconciler(identity plan.Identity) *Reconciler {
+	history := History{Repository: l.Repository(), Prefix: l.Prefix, Path: l.Desired.Path, Options: l.Desired.Options}
+	return &Reconciler{Target: l.Target, Identity: identity, History: history}
+}
+
+// followsGit is false for a watched directory, whose files are no commit.
+func (l *Loop) followsGit() bool {
+	_, isDirectory := l.Source.(*source.Dir)
+	return !isDirectory
+}
+
+func (l *Loop) tellLoaded(loaded *Loaded) {
+	if l.Loaded != nil {
+		l.Loaded(loaded)
 	}
 }
 
-func (l *Loop) fetchIfDue(ctx context.Context) (moved bool) {
-	if !l.fetching.isDue() {
-		return false
-	}
-	moved, err := l.fetch(ctx)
-	if l.lead != nil {
-		l.fetched = l.fetched || err == nil
-		l.sweeper.collectNotes(ctx)
-		l.askReviewers(ctx)
-	}
-	l.logFailure(ctx, "cannot read the source; the last good revision stays enforced", err, l.fetching.after(err, l.Interval))
-	return moved
-}
-
-func (l *Loop) takeNews() {
-	ended, settled := l.watcher.take()
-	found, roundEnded := l.sweeper.take()
-	if l.lead == nil || l.good == nil {
-		return
-	}
-	l.watcher.addActive(l.good.Fleet, found.Running)
-	for _, key := range found.Suspects {
-		l.work.keys[key] = true
-	}
-	l.work.noteUnused(found.Unused)
-	l.work.routine = l.work.routine || roundEnded
-	l.work.ended = append(l.work.ended, ended...)
-	l.work.unblock = l.work.unblock || len(settled) > 0 && len(l.work.waiting) > 0
-	starting := len(l.work.starting)
-	for _, key := range settled {
-		delete(l.work.starting, key)
-	}
-	if starting > 0 && len(l.work.starting) == 0 && !l.hasWork() {
-		l.reportPass(nil, nil)
-	}
-}
-
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func (l *Loop) hasWork() bool {
-	w := &l.work
-	return l.good != nil && l.lead != nil && (w.commit || w.whole || w.routine || w.unblock || l.reviewed.Load() != nil || len(w.keys)+len(w.ended)+len(w.retries.due(time.Now())) > 0)
-}
-
-func (l *Loop) logFailure(ctx context.Context, message string, err error, retryIn time.Duration) {
-	if err != nil && ctx.Err() == nil {
-		l.Log.Error(message, "error", err, "retry", retryIn)
-	}
-}
-
-// announce tells `apply` that a loop would undo it. A failure here is also one of the
-// next pass, which reports it.
-func (l *Loop) announce(ctx context.Context, follower string) {
-	if l.lead != nil {
-		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = l.Target.State.Announce(bounded, l.reconciler.Owner(), follower, 3*announceInterval)
+func (l *Loop) tellRole(leading bool) {
+	if l.Leading != nil {
+		l.Leading(leading)
 	}
 }

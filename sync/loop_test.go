@@ -17,6 +17,7 @@ import (
 
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/substrate/ateapi"
@@ -52,11 +53,11 @@ func (l *looping) start(configure func(*sync.Loop)) (stop func()) {
 			return plan.Identity{Fleet: l.name}, nil
 		},
 		Holder: "test", Interval: 5 * time.Millisecond, DriftInterval: time.Hour, SelfHeal: true, Log: log.New(io.Discard),
-		Report: func(report sync.Report) {
-			l.mutex.Lock()
-			defer l.mutex.Unlock()
-			l.reports = append(l.reports, report)
-		},
+	}
+	loop.Report = func(report sync.Report) {
+		l.mutex.Lock()
+		defer l.mutex.Unlock()
+		l.reports = append(l.reports, report)
 	}
 	if configure != nil {
 		configure(loop)
@@ -142,9 +143,10 @@ func TestACommitCostsWhatItChanges(t *testing.T) {
 	l.sync()
 
 	l.task("t7", viaGateway)
-	// The watcher reads actors all the time, whatever is committed.
+	// The watcher reads actors all the time, whatever is committed. The first and the last call read the standing orders.
 	notWatching := func(call *testbed.Call) bool { return call.Method != "GetActor" }
-	equal(t, "calls", l.calls(notWatching, l.sync), []string{"GetActorEgressPolicy", "GetActorTemplate", "UpdateActorEgressPolicy"})
+	equal(t, "calls", l.calls(notWatching, l.sync),
+		[]string{"GetActorTemplate", "GetActorEgressPolicy", "GetActorTemplate", "UpdateActorEgressPolicy", "GetActorTemplate"})
 	l.files["README.md"] = "words"
 	equal(t, "calls for a commit with no manifest", l.calls(notWatching, l.sync), nil)
 }
@@ -185,7 +187,7 @@ func TestTheLastGoodCommitStaysEnforced(t *testing.T) {
 			l.await(sync.Invalid, "")
 			l.editPolicy("a", "*")
 			l.awaitFirstGrant()
-			equal(t, "phase", l.status("b").Phase, sync.Running)
+			equal(t, "phase", l.status("b").Phase, lifecycle.PhaseRunning)
 
 			l.task("b", "")
 			l.files[manifest.ConfigFile] = ""
@@ -219,7 +221,7 @@ func TestAFailedFetchRemovesNothing(t *testing.T) {
 	l.repo.Git("update-ref", "-d", "refs/heads/main")
 	l.editPolicy("a", "*")
 	l.awaitFirstGrant()
-	equal(t, "phase", l.status("a").Phase, sync.Running)
+	equal(t, "phase", l.status("a").Phase, lifecycle.PhaseRunning)
 }
 
 func TestAChangeThatNeverConvergesIsNamedAndANewCommitDoesNotWait(t *testing.T) {

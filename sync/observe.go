@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/axsync/axsync/diff"
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
@@ -19,8 +20,8 @@ import (
 
 // observe reads the recorded and the live side of a request, and compares.
 func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.Input) (err error) {
-	fleet, mark := request.Fleet, substrate.OwnerMark(string(r.Owner()))
-	var found survey
+	fleet, mark := request.Fleet, r.mark()
+	var found listing
 	if request.Partial {
 		found, err = r.readPart(ctx, request)
 	} else {
@@ -28,6 +29,16 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 	}
 	if err != nil {
 		return err
+	}
+
+	if input.Orders, err = r.Orders(ctx, atespacesOf(found.keys)); err != nil {
+		return err
+	}
+	input.Policies = map[string]bool{}
+	for key := range found.records {
+		if key.Kind == state.KindPolicy {
+			input.Policies[key.Name] = true
+		}
 	}
 
 	var tasks []manifest.Key
@@ -47,6 +58,7 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 			input.Templates = append(input.Templates, template)
 		}
 	}
+	limits := limits{r.orders(), request}
 	input.Tasks = make([]*diff.Task, len(tasks))
 	return parallel.Each(ctx, len(tasks), substrate.Concurrency, func(i int) error {
 		key := tasks[i]
@@ -56,9 +68,44 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 		if err := r.readLive(ctx, &sides, mark, needsTemplate); err != nil {
 			return err
 		}
+		sides.Recorded, sides.Narrowed = recordedPolicy(sides.Record, found.records), r.narrowedFrom(sides)
+		if sides.Desired != nil {
+			sides.Allowed = limits.of(sides.Desired, sides.Desired.Egress)
+		}
+		if request.GrantNothing && sides.Recorded != nil && sides.Record.Task.Quarantine == nil && sides.Record.Task.Intent.Kind != state.Change {
+			sides.Allowed = egress.Within(sides.Allowed, *sides.Recorded)
+		}
 		input.Tasks[i] = diff.Compare(mark, sides)
 		return nil
 	})
+}
+
+// recordedPolicy is for diff.Sides. Record may be nil.
+func recordedPolicy(record *state.Record, records map[manifest.Key]*state.Record) *egress.Policy {
+	if record == nil {
+		return nil
+	}
+	if rules, isKnown := state.PolicyOf(record.Task, records); isKnown {
+		return &rules
+	}
+	return nil
+}
+
+// lookUp reads records, and those of the policies that they name.
+func (r *Reconciler) lookUp(ctx context.Context, keys []manifest.Key) (map[manifest.Key]*state.Record, error) {
+	records, err := r.State.Lookup(ctx, r.Owner(), keys)
+	named := map[manifest.Key]bool{}
+	for _, record := range records {
+		if record.Task != nil && record.Task.EgressDigest != state.NoEgress {
+			named[state.PolicyKey(record.Task.EgressDigest)] = true
+		}
+	}
+	if err != nil || len(named) == 0 {
+		return records, err
+	}
+	policies, err := r.State.Lookup(ctx, r.Owner(), slices.Collect(maps.Keys(named)))
+	maps.Copy(records, policies)
+	return records, err
 }
 
 // readLive completes sides. Lists can skip items, so each absence is confirmed.
@@ -81,35 +128,35 @@ func (r *Reconciler) readLive(ctx context.Context, sides *diff.Sides, mark strin
 	return err
 }
 
-// survey is what bulk reads found.
-type survey struct {
+// listing is what bulk reads found.
+type listing struct {
 	keys      []manifest.Key
 	records   map[manifest.Key]*state.Record
 	actors    map[manifest.Key]*substrate.Actor
 	templates map[substrate.TemplateRef]bool
-	// isLarge marks a partial survey that is too large to read every template of.
+	// isLarge marks a partial listing that is too large to read every template of.
 	isLarge bool
 }
 
 // listFrom is the number of tasks from which a list is cheaper than a Get for each.
 const listFrom = 500
 
-func (r *Reconciler) readPart(ctx context.Context, request Request) (found survey, err error) {
+func (r *Reconciler) readPart(ctx context.Context, request Request) (found listing, err error) {
 	found.keys, found.isLarge = request.Keys, len(request.Keys) >= listFrom
-	var listing errgroup.Group
+	var group errgroup.Group
 	if found.isLarge && len(request.Keys) >= request.Fleet.Tasks.Len()/8 {
-		listing.Go(func() (err error) {
+		group.Go(func() (err error) {
 			found.actors, err = r.listActors(ctx, atespacesOf(request.Keys))
 			return err
 		})
 	}
-	found.records, err = r.State.Lookup(ctx, r.Owner(), request.Keys)
-	err = cmp.Or(listing.Wait(), err)
+	found.records, err = r.lookUp(ctx, request.Keys)
+	err = cmp.Or(group.Wait(), err)
 	return found, err
 }
 
 // readWhole reads its three lists side by side, since each is a chain of round trips.
-func (r *Reconciler) readWhole(ctx context.Context, request Request) (found survey, err error) {
+func (r *Reconciler) readWhole(ctx context.Context, request Request) (found listing, err error) {
 	found.keys = request.Fleet.Keys()
 	desired := atespacesOf(found.keys)
 	var templates []substrate.TemplateRef
@@ -139,12 +186,14 @@ func (r *Reconciler) readWhole(ctx context.Context, request Request) (found surv
 		}
 	}
 	for key := range found.records {
-		include(key)
+		if key.Kind != state.KindPolicy {
+			include(key)
+		}
 	}
 	if substrate.HasCode(actorsErr, codes.PermissionDenied) {
 		found.actors, actorsErr = r.listActors(ctx, atespacesOf(found.keys))
 	}
-	mark := substrate.OwnerMark(string(r.Owner()))
+	mark := r.mark()
 	for key, actor := range found.actors {
 		if actor.Template.IsFor(key, mark) {
 			include(key)

@@ -22,7 +22,7 @@ func PlanOffline(identity plan.Identity, base *manifest.Fleet, request Request) 
 	}
 	input := plan.Input{
 		Identity: identity, Commit: request.Commit, Now: time.Now(), Narrowed: request.Narrowed, Settings: request.Fleet.Settings,
-		Elsewhere: request.Fleet.Tasks.Len(), Pins: map[string]plan.Pin{}, AllowPrune: request.AllowPrune,
+		Elsewhere: request.Fleet.Tasks.Len(), Pins: map[string]plan.Pin{}, AllowPrune: request.AllowPrune, Orders: &state.Orders{},
 	}
 	owner := string(identity.Owner())
 	mark := substrate.OwnerMark(owner)
@@ -39,7 +39,9 @@ func PlanOffline(identity plan.Identity, base *manifest.Fleet, request Request) 
 		if task := base.Tasks.Get(key); task != nil {
 			sides = diff.Applied(owner, task)
 		}
-		if sides.Desired = request.Fleet.Tasks.Get(key); sides.Desired != nil {
+		sides.Desired = request.Fleet.Tasks.Get(key)
+		if sides.Desired != nil {
+			sides.Allowed = sides.Desired.Egress
 			input.Elsewhere--
 			input.Pins[sides.Desired.Launch.Image] = plan.Pin{Image: sides.Desired.Launch.Image}
 		}

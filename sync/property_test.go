@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/ateapi"
@@ -98,7 +99,7 @@ func (w *world) randomActions() map[string]func(*rapid.T) {
 			must(w.byHand().Suspend(t.Context(), actor))(t)
 		}),
 		"lift a hold by hand": onActor(func(t *rapid.T, actor *substrate.Actor) {
-			must(w.byHand().Update(t.Context(), actor, func(actor *substrate.Actor) error { actor.Holds = substrate.Holds{}; return nil }))(t)
+			must(w.byHand().Update(t.Context(), actor, func(actor *substrate.Actor) error { actor.Holds = hold.Set{}; return nil }))(t)
 			must(w.byHand().Resume(t.Context(), actor))(t)
 		}),
 		"finish": onActor(func(t *rapid.T, actor *substrate.Actor) {

@@ -6,8 +6,9 @@ import (
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
-	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/substrate/ateapi"
 	"github.com/axsync/axsync/sync"
 )
@@ -20,7 +21,7 @@ func TestAReleasedTaskThatLeftGitIsNotWokenByAFreeze(t *testing.T) {
 	w.remove("a")
 	w.apply()
 	w.freeze()
-	must(0, w.do(plan.Release(), "a"))(t)
+	must(0, w.do(lifecycle.Release{Hold: hold.Quarantined}, "a"))(t)
 	must(w.tryApply())(t)
 	equal(t, "up", w.actor("a").IsUp(), false)
 }
@@ -75,7 +76,7 @@ func TestAQuarantineEndsWhenItsActorIsGone(t *testing.T) {
 	w.apply()
 	w.quarantineA()
 	must(w.api.DeleteActor(t.Context(), &ateapi.DeleteActorRequest{Actor: w.ref("a")}))(t)
-	must(0, w.do(plan.Release(), "a"))(t)
+	must(0, w.do(lifecycle.Release{Hold: hold.Quarantined}, "a"))(t)
 	w.apply()
 	equal(t, "made again", w.actor("a") != nil, true)
 }
@@ -84,9 +85,9 @@ func TestAReleaseWakesNoTaskThatAPersonSuspended(t *testing.T) {
 	w := newWorld(t)
 	w.task("a", "")
 	w.apply()
-	must(0, w.do(plan.Suspend("suspend"), "a"))(t)
+	must(0, w.do(lifecycle.Suspend{}, "a"))(t)
 	w.quarantineA()
-	must(0, w.do(plan.Release(), "a"))(t)
+	must(0, w.do(lifecycle.Release{Hold: hold.Quarantined}, "a"))(t)
 	equal(t, "up", w.actor("a").IsUp(), false)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/policy"
@@ -44,6 +45,14 @@ type Target struct {
 type Reconciler struct {
 	Target
 	plan.Identity
+	// History is needed only to enforce a rollback.
+	History History
+	// Atespaces are where else to look for tasks, for a command with no global role.
+	Atespaces []string
+
+	orderBook *orderBook
+	// unrecorded has what this process has narrowed since the last pass.
+	unrecorded map[manifest.Key]narrowing
 	// pins has the digest of each image that the fleet runs, so that a new task gets the
 	// same one as its siblings.
 	pins map[string]string
@@ -54,6 +63,8 @@ type Reconciler struct {
 	emptied        bool
 	ownPolicy      *manifest.Policy
 }
+
+func (r *Reconciler) mark() string { return substrate.OwnerMark(string(r.Owner())) }
 
 // Request says what to plan.
 type Request struct {
@@ -68,7 +79,7 @@ type Request struct {
 	AllowPrune    bool
 	// Retry tries a halted rollout again.
 	Retry bool
-	// AllOrNothing makes a rule that holds one change hold them all.
+	// AllOrNothing makes a rule that defers one change defer them all.
 	AllOrNothing bool
 	// Rules are other settings whose policy judges the changes too, such as those of a pull request's base.
 	Rules []manifest.Settings
@@ -76,8 +87,13 @@ type Request struct {
 	// Operator stands in for the target's in an offline plan.
 	Operator *policy.Rules
 
-	// onlyRevoke holds every other change.
-	onlyRevoke bool
+	// Newest, if set, gives the latest revision, valid or not. Tasks lose what that takes from
+	// Since, which is Fleet unless IsRollback.
+	Newest     func() *manifest.Fleet
+	Since      *manifest.Fleet
+	IsRollback bool
+	// GrantNothing keeps each task within the policy of its record.
+	GrantNothing bool
 }
 
 // Plan reads the target and writes nothing.
@@ -87,6 +103,7 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 	input := plan.Input{
 		Identity: r.Identity, Commit: request.Commit, Narrowed: request.Narrowed, Settings: request.Fleet.Settings,
 		RefreshImages: request.RefreshImages, AllowPrune: request.AllowPrune, EgressCaveat: r.EgressCaveat, Retry: request.Retry,
+		IsWhole: !request.Partial, IsRollback: request.IsRollback,
 	}
 	head, err := r.State.Head(ctx, r.Owner())
 	if err != nil {
@@ -107,34 +124,52 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 // ApplyOptions describe one apply.
 type ApplyOptions struct {
 	By, Subject string
-	// Whole says that the plan looked at everything that the owner has.
-	Whole bool
-	// PutOff says that a task outside the plan has a change that no rule has seen.
-	PutOff   bool
-	Progress func(done, total int)
-	// Meanwhile is called again and again while a wave of restarts is awaited. Once it
-	// returns true, no further wave begins.
-	Meanwhile func() bool
+	// Request is the one that was planned.
+	Request Request
+	// Unchecked says that a task outside the plan has a change that no rule has seen.
+	Unchecked bool
+	Progress  func(done, total int)
+	// Superseded is asked after each wave of restarts. Once it returns true, no further wave begins.
+	Superseded func() bool
 }
 
 // Apply carries out allowed, which is what of the judged plan may be applied now.
-func (r *Reconciler) Apply(ctx context.Context, applier *apply.Applier, judged, allowed *plan.Plan, options ApplyOptions) (*apply.Result, error) {
+func (r *Reconciler) Apply(ctx context.Context, writer *apply.Applier, judged, allowed *plan.Plan, options ApplyOptions) (*apply.Result, error) {
 	applying := apply.Options{
-		By: options.By, Subject: options.Subject, Progress: options.Progress, EgressLag: r.EgressLag,
-		Settle: func(head *state.Head) { r.settle(head, judged, options.PutOff) },
-	}
-	if r.Router != nil {
-		applying.Verify = func(ctx context.Context, wave []manifest.Key) apply.Verdict {
-			return r.verifyWave(ctx, wave, judged.Settings.Rollout, options.Meanwhile)
-		}
+		By: options.By, Subject: options.Subject, Progress: options.Progress, EgressLag: r.EgressLag, Limits: limits{r.orders(), options.Request},
+		Finish: func(head *state.Head) { r.finish(head, judged, options.Unchecked) },
+		Verify: func(ctx context.Context, wave []manifest.Key) apply.Verdict {
+			verdict := apply.Verdict{Ready: true}
+			if r.Router != nil {
+				verdict = r.verifyWave(ctx, wave, judged.Settings.Rollout)
+			}
+			verdict.Pause = verdict.Failure == nil && options.Superseded != nil && options.Superseded()
+			return verdict
+		},
 	}
 	ctx, span := tracer.Start(ctx, "apply", trace.WithAttributes(attribute.Int("changes", len(allowed.Changes))))
-	result, err := applier.Apply(ctx, allowed, applying)
-	if err == nil && options.Whole {
-		err = applier.Collect(ctx, r.Owner(), judged.Desired, slices.Concat(allowed.Unused, result.LeftTemplates()))
+	result, err := writer.Apply(ctx, allowed, applying)
+	if err == nil {
+		err = r.orders().spread(ctx, createdIn(result))
+	}
+	if err == nil && !options.Request.Partial {
+		unused := allowed.Unused
+		unused.Templates = slices.Concat(unused.Templates, result.LeftTemplates())
+		err = writer.Collect(ctx, r.Owner(), judged.Desired, unused)
 	}
 	endSpan(span, err)
 	return result, err
+}
+
+// createdIn lists the atespaces that have new tasks, and so must have the standing orders.
+func createdIn(result *apply.Result) []string {
+	var created []manifest.Key
+	for _, outcome := range result.Outcomes {
+		if outcome.Err == nil && outcome.Has(lifecycle.OpCreate) {
+			created = append(created, outcome.Key)
+		}
+	}
+	return atespacesOf(created)
 }
 
 var tracer = otel.Tracer("github.com/axsync/axsync/sync")

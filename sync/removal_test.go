@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"
-	"github.com/axsync/axsync/sync"
 )
 
 const keepNothing = "prune: {keep: 0s}\n"
@@ -25,14 +25,14 @@ func TestARemovedTaskIsRetiredAndARevertRestoresIt(t *testing.T) {
 
 	w.remove("a")
 	w.wantApply("retire a")
-	equal(t, "phase", w.status("a").Phase, sync.Retired)
+	equal(t, "phase", w.status("a").Phase, lifecycle.PhaseRetired)
 	equal(t, "state", w.actor("a").State, substrate.Suspended)
 	equal(t, "reach", w.reach("a"), nil)
 
 	w.task("a", viaGateway)
 	w.wantApply("restore a")
 	equal(t, "the actor, and so its files", w.actor("a").UID, uid)
-	equal(t, "phase", w.status("a").Phase, sync.Running)
+	equal(t, "phase", w.status("a").Phase, lifecycle.PhaseRunning)
 	equal(t, "reach", w.reach("a"), []string{"a.example.com:443"})
 }
 
@@ -139,8 +139,8 @@ func TestAnEmptiedRedisIsRebuiltWithNoWriteToSubstrate(t *testing.T) {
 	w.flush()
 	equal(t, "changes", len(w.plan().Changes), 0)
 	equal(t, "writes", w.writes(func() { w.wantApply() }), nil)
-	for name, phase := range map[string]sync.Phase{
-		"running": sync.Running, "finished": sync.Succeeded, "retired": sync.Retired, "asleep": sync.Suspended, "held": sync.Suspended,
+	for name, phase := range map[string]lifecycle.Phase{
+		"running": lifecycle.PhaseRunning, "finished": lifecycle.PhaseSucceeded, "retired": lifecycle.PhaseRetired, "asleep": lifecycle.PhaseSuspended, "held": lifecycle.PhaseSuspended,
 	} {
 		equal(t, "the phase of "+name, w.status(name).Phase, phase)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/substrate/ateapi"
 	"github.com/axsync/axsync/sync"
 )
@@ -70,7 +71,7 @@ func TestANewLeaderThatCannotFetchDoesNotGoBackToItsOlderCommit(t *testing.T) {
 	stopLeader()
 	l.tip = older
 	l.await(sync.Unavailable, "")
-	equal(t, "phase", l.status("b").Phase, sync.Running)
+	equal(t, "phase", l.status("b").Phase, lifecycle.PhaseRunning)
 }
 
 func TestASweepThatHangsDelaysNoCommit(t *testing.T) {

@@ -16,6 +16,30 @@ const (
 	stubbornAfter = 3
 )
 
+// schedule is when a repeated job is next due, later after each failure in a row.
+type schedule struct {
+	due      time.Time
+	failures int
+}
+
+const (
+	maxOutageDelay    = time.Minute
+	maxNarrowingDelay = 2 * time.Second
+)
+
+func (s *schedule) isDue() bool { return !time.Now().Before(s.due) }
+
+func (s *schedule) after(err error, interval, longestDelay time.Duration) time.Duration {
+	if err == nil {
+		s.failures = 0
+	} else {
+		s.failures++
+		interval = min(delayAfter(s.failures), longestDelay)
+	}
+	s.due = time.Now().Add(interval)
+	return interval
+}
+
 func delayAfter(attempts int) time.Duration {
 	return min(firstDelay<<min(attempts-1, 16), maxDelay)
 }

@@ -2,9 +2,10 @@ package sync
 
 import (
 	"context"
+	stdsync "sync"
+	"sync/atomic"
 
 	"github.com/axsync/axsync/apply"
-	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 )
@@ -20,31 +21,43 @@ type Review struct {
 type Reviews func(context.Context, Review) (by string, err error)
 
 // Approve records an approval, which the next plan finds.
-func Approve(ctx context.Context, applier *apply.Applier, approval state.Approval) error {
-	return applier.Amend(ctx, approval.By, approval.Text(), func(head *state.Head) { head.Approved = approval })
+func Approve(ctx context.Context, writer *apply.Applier, approval state.Approval) error {
+	return writer.Amend(ctx, approval.By, approval.Text(), func(head *state.Head) { head.Approved = approval })
 }
 
-// askReviewers asks beside the loop, so that a slow GitHub delays nothing.
-func (l *Loop) askReviewers(ctx context.Context) {
-	if l.Reviews == nil || l.work.approval == nil || l.good == nil || l.good.IsNarrowed() || !l.asking.CompareAndSwap(false, true) {
+// reviewers asks for approvals beside the applier, so that a slow GitHub delays nothing.
+type reviewers struct {
+	loop      *Loop
+	approvals *queue[state.Approval]
+	isAsking  atomic.Bool
+	asking    stdsync.WaitGroup
+}
+
+func (r *reviewers) ask(ctx context.Context, good *Loaded, backlog *backlog) {
+	// No pull request has reviewed a rollback.
+	isAsked := backlog.approval != nil && backlog.rollback.Commit == "" && !good.IsNarrowed()
+	if r.loop.Reviews == nil || !isAsked || !r.isAsking.CompareAndSwap(false, true) {
 		return
 	}
-	review := Review{Approval: l.work.approval, Since: l.work.judged, Tip: l.good.Commit, Root: l.good.Root}
-	l.background.Go(func() {
-		defer l.asking.Store(false)
-		by, err := l.Reviews(ctx, review)
-		l.logFailure(ctx, "cannot read the reviews of a held change", err, l.Interval)
+	review := Review{Approval: backlog.approval, Since: backlog.checked, Tip: good.Commit, Root: good.Root}
+	r.asking.Go(func() {
+		defer r.isAsking.Store(false)
+		by, err := r.loop.Reviews(ctx, review)
+		if err != nil && ctx.Err() == nil {
+			r.loop.Log.Error("cannot read the reviews of a deferred change", "error", err)
+		}
 		if by != "" {
-			l.reviewed.Store(&state.Approval{ID: review.ID, Summary: review.Summary, By: by})
-			parallel.Wake(l.watcher.news)
+			r.approvals.add(state.Approval{ID: review.ID, Summary: review.Summary, By: by})
 		}
 	})
 }
 
-func (l *Loop) recordReview(ctx context.Context, applier *apply.Applier) error {
-	if approval := l.reviewed.Swap(nil); approval != nil && approval.ID == applier.Head().Awaiting.ID && approval.ID != applier.Head().Approved.ID {
-		l.Log.Info("approved", "change", approval.ID, "by", approval.By)
-		return Approve(ctx, applier, *approval)
+func (r *reviewers) record(ctx context.Context, writer *apply.Applier) error {
+	for _, approval := range r.approvals.take() {
+		if head := writer.Head(); approval.ID == head.Awaiting.ID && approval.ID != head.Approved.ID {
+			r.loop.Log.Info("approved", "change", approval.ID, "by", approval.By)
+			return Approve(ctx, writer, approval)
+		}
 	}
 	return nil
 }

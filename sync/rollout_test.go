@@ -12,8 +12,8 @@ import (
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
-	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/sync"
 )
@@ -151,12 +151,12 @@ func TestATaskThatIsSuspendedDuringARolloutDoesNotBlockIt(t *testing.T) {
 			w.tasks("command: [new]", "a", "b", "c")
 			w.roll(t.Context(), func() apply.Verdict { return apply.Verdict{} })
 			must(0, w.locked(func(applier *apply.Applier) error {
-				_, err := w.reconciler().Do(t.Context(), applier, plan.Suspend(""), []manifest.Key{w.key(suspended)}, "")
+				_, err := w.reconciler().Do(t.Context(), applier, sync.Events{w.key(suspended): lifecycle.Idle{}}, "")
 				return err
 			}))(t)
 			w.apply()
 			equal(t, "commands", w.commands("a", "b", "c"), []string{"new", "new", "new"})
-			equal(t, "phase", w.status(suspended).Phase, sync.Suspended)
+			equal(t, "phase", w.status(suspended).Phase, lifecycle.PhaseSuspended)
 		})
 	}
 }
@@ -170,7 +170,7 @@ func TestATaskThatFailsUnderItsOldSpecHaltsNoRolloutAndDoesNotRunAgain(t *testin
 	w.roll(t.Context(), func() apply.Verdict { return apply.Verdict{} })
 	w.finish("c", 1)
 	result := must(w.tryApply())(t)
-	equal(t, "phase", w.status("c").Phase, sync.Failed)
+	equal(t, "phase", w.status("c").Phase, lifecycle.PhaseFailed)
 	equal(t, "failures", len(result.Failed()), 0)
 }
 

@@ -67,7 +67,7 @@ func (r *Reconciler) findSource(ctx context.Context, atespace, name string) (pla
 		return plan.Source{Err: fmt.Errorf("forkOf: atespace %s has no tag %s; `axsync fork` makes one", atespace, name)}, err
 	}
 	// Another fleet's files are not ours to read.
-	if mark, _ := tags[i].Template.Parts(); mark != substrate.OwnerMark(string(r.Owner())) {
+	if mark, _ := tags[i].Template.Parts(); mark != r.mark() {
 		return plan.Source{Err: fmt.Errorf("forkOf: tag %s is not of a task of fleet %s, or its template is gone", name, r.Owner())}, nil
 	}
 	template, err := r.Substrate.Template(ctx, tags[i].Template)

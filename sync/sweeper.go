@@ -6,190 +6,228 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	stdsync "sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
+	"google.golang.org/grpc/codes"
 
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
 )
 
 const sweepConcurrency = 16
 
-// sweeper looks for drift beside the loop, so that it never delays a commit. It compares
-// Substrate with the records, needs no manifests and changes nothing, so every replica
-// takes part: each round, an atespace goes to whichever claims it first.
+// sweeper looks for drift. It compares Substrate with the records, needs no manifests and
+// changes nothing, so every replica takes part: each round, an atespace goes to whichever
+// claims it first.
 type sweeper struct {
-	target   Target
-	owner    state.Owner
-	interval time.Duration
-	limiter  *rate.Limiter
-	// leading says that findings are for this process, and keep is the fleet's prune.keep.
-	leading *atomic.Bool
-	keep    atomic.Int64
-	// news fires when a round has ended or take has something.
-	news chan struct{}
-
-	mutex      stdsync.Mutex
-	found      findings
-	roundEnded bool
+	loop    *Loop
+	limiter *rate.Limiter
+	found   *queue[findings]
 }
 
 // findings are hints. What they name is read again under the lease before anything is done.
 type findings struct {
-	Suspects []manifest.Key          `json:"suspects,omitempty"`
-	Running  []manifest.Key          `json:"running,omitempty"`
-	Unused   []substrate.TemplateRef `json:"unused,omitempty"`
+	Suspects []manifest.Key `json:"suspects,omitempty"`
+	Active   []plan.Active  `json:"running,omitempty"`
+	// Draining are on workers that are about to go, where they would crash and lose work.
+	Draining []manifest.Key `json:"-"`
+	plan.Unused
 }
 
 func (f *findings) add(more findings) {
-	f.Suspects, f.Running, f.Unused = append(f.Suspects, more.Suspects...), append(f.Running, more.Running...), append(f.Unused, more.Unused...)
+	f.Suspects, f.Active, f.Draining = append(f.Suspects, more.Suspects...), append(f.Active, more.Active...), append(f.Draining, more.Draining...)
+	f.Templates, f.Policies = append(f.Templates, more.Templates...), append(f.Policies, more.Policies...)
 }
 
-func (s *sweeper) take() (found findings, roundEnded bool) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	found, roundEnded, s.found, s.roundEnded = s.found, s.roundEnded, findings{}, false
-	return found, roundEnded
-}
-
-func (s *sweeper) deliver(found findings, roundEnded bool) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.found.add(found)
-	s.roundEnded = s.roundEnded || roundEnded
-	parallel.Wake(s.news)
+func newSweeper(loop *Loop, found *queue[findings]) *sweeper {
+	s := &sweeper{loop: loop, found: found, limiter: rate.NewLimiter(rate.Inf, 1)}
+	if loop.DriftRate > 0 {
+		s.limiter = rate.NewLimiter(rate.Limit(loop.DriftRate), sweepConcurrency)
+	}
+	return s
 }
 
 // collectNotes takes in what the other replicas have found.
-func (s *sweeper) collectNotes(ctx context.Context) {
+func (s *sweeper) collectNotes(ctx context.Context, owner state.Owner) {
 	// Notes that are lost or unreadable are made again in the next round.
-	notes, _ := s.target.State.TakeNotes(ctx, s.owner)
+	notes, _ := s.loop.Target.State.TakeNotes(ctx, owner)
 	for _, note := range notes {
 		var found findings
 		if json.Unmarshal([]byte(note), &found) == nil {
-			s.deliver(found, false)
+			s.found.add(found)
 		}
 	}
 }
 
 // run begins each round on the clock, so that replicas work on the same one.
-func (s *sweeper) run(ctx context.Context, failed func(error)) {
-	for {
-		round := time.Now().Truncate(s.interval).Add(s.interval)
-		if parallel.Pause(ctx, time.Until(round)) != nil {
+func (s *sweeper) run(ctx context.Context) {
+	for interval := s.loop.DriftInterval; ; {
+		start := time.Now().Truncate(interval).Add(interval)
+		if parallel.Pause(ctx, time.Until(start)) != nil {
 			return
 		}
-		sweeping, span := tracer.Start(ctx, "sweep")
-		err := s.sweep(sweeping, round)
-		endSpan(span, err)
-		failed(err)
-		if s.leading.Load() {
-			s.collectNotes(ctx)
-			s.deliver(findings{}, true)
+		current := s.loop.follower.latest.Load()
+		if current.Fleet == "" {
+			continue
 		}
+		round := round{sweeper: s, Target: s.loop.Target, owner: current.Owner(), start: start, keep: never}
+		if current.Good != nil {
+			round.keep = current.Good.Fleet.Settings.PruneKeep
+		}
+		sweeping, span := tracer.Start(ctx, "sweep")
+		err := round.run(sweeping)
+		endSpan(span, err)
+		s.loop.outages.note(ctx, Sweep, start, err)
 	}
 }
 
-func (s *sweeper) sweep(ctx context.Context, round time.Time) error {
-	records, err := s.target.State.Records(ctx, s.owner)
-	if err != nil {
+// never is a prune.keep for when none is known.
+const never = 100 * 365 * 24 * time.Hour
+
+// round is one sweep of the fleet.
+type round struct {
+	*sweeper
+	Target
+	owner   state.Owner
+	start   time.Time
+	keep    time.Duration
+	records map[manifest.Key]*state.Record
+}
+
+func (r *round) run(ctx context.Context) (err error) {
+	if r.records, err = r.State.Records(ctx, r.owner); err != nil {
 		return err
 	}
+	var last findings
 	byAtespace := map[string][]*state.Record{}
-	for key, record := range records {
+	for key, record := range r.records {
 		if record.Task != nil {
 			byAtespace[key.Atespace] = append(byAtespace[key.Atespace], record)
+		} else if key.Kind == state.KindPolicy {
+			last.Policies = append(last.Policies, key)
 		}
 	}
+	uses := usesOf(r.records)
 	var failures []error
 	for _, atespace := range slices.Sorted(maps.Keys(byAtespace)) {
-		claimed, err := s.target.State.Claim(ctx, s.owner, atespace, round, s.interval)
+		isOurs, err := r.State.Claim(ctx, r.owner, atespace, r.start, r.loop.DriftInterval)
 		if err != nil {
 			return err
 		}
-		if !claimed {
-			continue
+		if isOurs {
+			err = r.sweepAtespace(ctx, atespace, byAtespace[atespace], uses)
 		}
-		if err := s.sweepAtespace(ctx, atespace, byAtespace[atespace]); errors.Is(err, substrate.ErrUnreachable) || ctx.Err() != nil {
+		if errors.Is(err, substrate.ErrUnreachable) || ctx.Err() != nil {
 			return err
-		} else if err != nil {
-			failures = append(failures, err)
 		}
+		failures = append(failures, err)
 	}
-	return errors.Join(failures...)
+	if r.loop.lead.check() == nil {
+		last.Unused = uses.Leave(last.Unused)
+		last.Draining, err = r.findDraining(ctx)
+		r.collectNotes(ctx, r.owner)
+		r.found.add(last)
+	}
+	return errors.Join(append(failures, err)...)
 }
 
-func (s *sweeper) sweepAtespace(ctx context.Context, atespace string, records []*state.Record) error {
-	client, mark := s.target.Substrate, substrate.OwnerMark(string(s.owner))
-	actors, err := s.target.listActors(ctx, []string{atespace})
+func (r *round) sweepAtespace(ctx context.Context, atespace string, records []*state.Record, uses plan.Uses) error {
+	mark := substrate.OwnerMark(string(r.owner))
+	actors, err := r.listActors(ctx, []string{atespace})
 	if err != nil {
 		return err
 	}
-	listed, err := client.Templates(ctx, atespace)
+	listed, err := r.Substrate.Templates(ctx, atespace)
 	if err != nil {
 		return err
 	}
-	inUse := make(map[substrate.TemplateRef]bool, len(listed))
+	var found findings
+	exists := make(map[substrate.TemplateRef]bool, len(listed))
 	for _, template := range listed {
-		inUse[template] = false
+		exists[template] = true
+		if owner, _ := template.Parts(); owner == mark {
+			found.Templates = append(found.Templates, template)
+		}
 	}
-	suspect := make([]bool, len(records))
+	isSuspect := make([]bool, len(records))
 	if err := parallel.Each(ctx, len(records), sweepConcurrency, func(i int) (err error) {
 		sides := diff.Sides{Key: records[i].Key, Record: records[i], Actor: actors[records[i].Key]}
-		if suspect[i] = !sides.Owned(mark); suspect[i] {
-			return nil
-		}
-		if err = s.limiter.Wait(ctx); err == nil {
-			sides.Policy, err = client.Policy(ctx, sides.Key)
-		}
-		_, hasTemplate := inUse[sides.Actor.Template]
-		sides.TemplateGone = !hasTemplate
-		suspect[i] = sides.NeedsPlanning(time.Now().Add(-time.Duration(s.keep.Load())))
+		sides.TemplateGone = sides.Actor != nil && !exists[sides.Actor.Template]
+		isSuspect[i], err = r.needsWork(ctx, mark, sides)
 		return err
 	}); err != nil {
 		return err
 	}
 
-	var found findings
 	for i, record := range records {
-		if actor := actors[record.Key]; suspect[i] {
+		if actor := actors[record.Key]; isSuspect[i] {
 			found.Suspects = append(found.Suspects, record.Key)
-		} else if actor.IsUp() {
-			found.Running = append(found.Running, record.Key)
+		} else if actor != nil && actor.IsUp() {
+			found.Active = append(found.Active, plan.Active{Key: record.Key, Saved: lifecycle.SavedUntil(*record.Task, actor)})
 		}
-		inUse[substrate.TemplateRef{Atespace: atespace, Name: record.Task.Template}] = true
-		if fallback := record.Task.Fallback; fallback != nil {
-			inUse[substrate.TemplateRef{Atespace: atespace, Name: fallback.Template}] = true
-		}
-		delete(actors, record.Key)
 	}
 	for key, actor := range actors {
-		if inUse[actor.Template] = true; actor.Template.IsFor(key, mark) {
+		uses.AddActor(actor)
+		if r.records[key] == nil && actor.Template.IsFor(key, mark) {
 			found.Suspects = append(found.Suspects, key)
 		}
 	}
-	for _, template := range listed {
-		if owner, _ := template.Parts(); owner == mark && !inUse[template] {
-			found.Unused = append(found.Unused, template)
-		}
-	}
-	return s.report(ctx, found)
+	found.Unused = uses.Leave(found.Unused)
+	return r.deliver(ctx, found)
 }
 
-func (s *sweeper) report(ctx context.Context, found findings) error {
-	if s.leading.Load() {
-		s.deliver(found, false)
+// needsWork asks the lifecycle table whether anything would bring a task back to its record.
+func (r *round) needsWork(ctx context.Context, mark string, sides diff.Sides) (_ bool, err error) {
+	if sides.Owned(mark) {
+		if err := r.limiter.Wait(ctx); err != nil {
+			return false, err
+		}
+		if sides.Policy, err = r.Substrate.Policy(ctx, sides.Key); err != nil {
+			return false, err
+		}
+	}
+	// Where the recorded rules are not known, the digest still shows an edit.
+	var isKnown bool
+	if sides.Allowed, isKnown = state.PolicyOf(sides.Record.Task, r.records); !isKnown {
+		sides.Allowed = sides.Policy.Rules
+	}
+	move, err := lifecycle.Next(diff.Compare(mark, sides), lifecycle.Swept{Keep: r.keep}, time.Now())
+	return move != nil && len(move.Ops) > 0, err
+}
+
+func (r *round) deliver(ctx context.Context, found findings) error {
+	if r.loop.lead.check() == nil {
+		r.found.add(found)
 		return nil
 	}
 	note, err := json.Marshal(found)
 	if err != nil {
 		return err
 	}
-	return s.target.State.Post(ctx, s.owner, string(note))
+	return r.State.Post(ctx, r.owner, string(note))
+}
+
+// findDraining finds nothing without the global viewer role.
+func (r *round) findDraining(ctx context.Context) (keys []manifest.Key, err error) {
+	draining, err := r.Substrate.DrainingWorkers(ctx)
+	if len(draining) == 0 {
+		if substrate.HasCode(err, codes.PermissionDenied) {
+			return nil, nil
+		}
+		return nil, err
+	}
+	actors, err := r.Substrate.Actors(ctx, "")
+	mark := substrate.OwnerMark(string(r.owner))
+	for _, actor := range actors {
+		if draining[actor.Worker] && actor.Template.IsFor(actor.Key, mark) {
+			keys = append(keys, actor.Key)
+		}
+	}
+	return keys, err
 }

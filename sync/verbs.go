@@ -1,36 +1,58 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
 )
 
-// order plans a verb for tasks as they are now. The error joins those that refuse it.
-func (r *Reconciler) order(ctx context.Context, verb plan.Verb, keys []manifest.Key, records map[manifest.Key]*state.Record) ([]*plan.Step, error) {
-	mark := substrate.OwnerMark(string(r.Owner()))
+// Events has one event for each task. They come from no manifest.
+type Events map[manifest.Key]lifecycle.Event
+
+// Each gives every task the same event.
+func Each(keys []manifest.Key, event lifecycle.Event) Events {
+	events := make(Events, len(keys))
+	for _, key := range keys {
+		events[key] = event
+	}
+	return events
+}
+
+func (e Events) keys() []manifest.Key { return slices.SortedFunc(maps.Keys(e), manifest.Key.Compare) }
+
+// planEvents plans for tasks as they are now. The error joins those that refuse their event.
+func (r *Reconciler) planEvents(ctx context.Context, events Events, records map[manifest.Key]*state.Record) ([]*plan.Step, error) {
+	keys, mark := events.keys(), r.mark()
 	steps, refusals := make([]*plan.Step, len(keys)), make([]error, len(keys))
 	err := parallel.Each(ctx, len(keys), substrate.Concurrency, func(i int) error {
-		sides := diff.Sides{Key: keys[i], Record: records[keys[i]]}
-		err := r.readLive(ctx, &sides, mark, func() bool { return verb.NeedsTemplate })
-		if err != nil {
+		event, sides := events[keys[i]], diff.Sides{Key: keys[i], Record: records[keys[i]]}
+		rerun, isRerun := event.(lifecycle.Rerun)
+		if err := r.readLive(ctx, &sides, mark, func() bool { return isRerun }); err != nil {
 			return err
 		}
-		if !sides.Owned(mark) {
-			sides.Actor = nil
+		if isRerun {
+			rerun.Template = sides.Template
+			event = rerun
 		}
-		steps[i], err = verb.Order(sides, time.Now())
-		if err != nil && !errors.Is(err, plan.ErrNothingToDo) {
+		if narrow, isNarrow := event.(lifecycle.Narrow); isNarrow {
+			sides.Recorded, sides.Narrowed = recordedPolicy(sides.Record, records), r.narrowedFrom(sides)
+			sides.Allowed = narrow.Limit(*cmp.Or(sides.Recorded, &sides.Policy.Rules))
+		}
+		var err error
+		if steps[i], err = plan.StepFor(diff.Compare(mark, sides), event, time.Now()); err != nil {
 			refusals[i] = fmt.Errorf("%s: %w", keys[i], err)
 		}
 		return nil
@@ -38,18 +60,28 @@ func (r *Reconciler) order(ctx context.Context, verb plan.Verb, keys []manifest.
 	return slices.DeleteFunc(steps, func(step *plan.Step) bool { return step == nil }), errors.Join(append(refusals, err)...)
 }
 
-// Do carries a verb out, and returns the steps that are done. A task that refuses or fails
-// does not stop the others.
-func (r *Reconciler) Do(ctx context.Context, applier *apply.Applier, verb plan.Verb, keys []manifest.Key, by string) ([]*plan.Step, error) {
-	if len(keys) == 0 {
+// Do carries events out, and returns the steps that are done. A task that refuses or fails
+// does not stop the others. Commands go into the history.
+func (r *Reconciler) Do(ctx context.Context, writer *apply.Applier, events Events, by string) ([]*plan.Step, error) {
+	if len(events) == 0 {
 		return nil, nil
 	}
-	records, err := r.State.Lookup(ctx, r.Owner(), keys)
+	keys := events.keys()
+	records, err := r.lookUp(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
-	steps, refusals := r.order(ctx, verb, keys, records)
-	result, err := applier.Apply(ctx, verb.Plan(r.Identity, steps), apply.Options{By: by})
+	steps, refusals := r.planEvents(ctx, events, records)
+	if slices.ContainsFunc(steps, func(step *plan.Step) bool { return step.Has(lifecycle.OpGrant) }) {
+		if err := r.orders().refreshAll(ctx, atespacesOf(keys)); err != nil {
+			return nil, err
+		}
+	}
+	name := ""
+	if command, isCommand := events[keys[0]].(lifecycle.Command); isCommand {
+		name = command.Name()
+	}
+	result, err := writer.Apply(ctx, plan.OfSteps(r.Identity, name, steps), apply.Options{By: by, EgressLag: r.EgressLag, Limits: limits{orders: r.orders()}})
 	failures := []error{refusals, err}
 	var done []*plan.Step
 	for _, outcome := range result.Outcomes {
@@ -62,29 +94,11 @@ func (r *Reconciler) Do(ctx context.Context, applier *apply.Applier, verb plan.V
 	return done, errors.Join(failures...)
 }
 
-// ErrNotRecorded means that a quarantine holds although the state could not be written.
-var ErrNotRecorded = errors.New("the quarantine holds, and the next apply records it")
-
-// Quarantine closes the tasks' egress and holds them, at once. Only then does it wait for
-// the lease, to record that and to undo what an apply may have written in between.
-func (r *Reconciler) Quarantine(ctx context.Context, lock Lock, keys []manifest.Key, reason string) (done []*plan.Step, err error) {
-	// Substrate alone is enough for this part.
-	records, _ := r.State.Lookup(ctx, r.Owner(), keys)
-	steps, _ := r.order(ctx, plan.Quarantine(reason, nil), keys, records)
-	before := map[manifest.Key]*state.Quarantine{}
-	for _, step := range steps {
-		before[step.Key] = step.Record.Task.Quarantine
-	}
-	// Whatever fails here is tried again, and reported, under the lease.
-	urgent := apply.Urgently(ctx, r.Substrate, steps)
-	locked := false
-	err = r.Locked(ctx, lock, func(applier *apply.Applier) (err error) {
-		locked = true
-		done, err = r.Do(ctx, applier, plan.Quarantine(reason, before), keys, lock.Holder)
+// Command takes the lease for events, and is otherwise as Do.
+func (r *Reconciler) Command(ctx context.Context, lock Lock, events Events) (done []*plan.Step, err error) {
+	err = r.Locked(ctx, lock, func(writer *apply.Applier) (err error) {
+		done, err = r.Do(ctx, writer, events, lock.Holder)
 		return err
 	})
-	if !locked && urgent == nil && len(steps) == len(keys) {
-		return steps, fmt.Errorf("%w: %w", ErrNotRecorded, err)
-	}
 	return done, err
 }

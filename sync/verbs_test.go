@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
-	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/ateapi"
 	"github.com/axsync/axsync/sync"
@@ -20,7 +20,7 @@ func TestAHalfMadeForkNeverRunsItsParentsCommand(t *testing.T) {
 	w.task("parent", "command: [pay-invoices]")
 	w.apply()
 	tag := substrate.TagName("child", substrate.OwnerMark("acme"), time.Now())
-	must(0, w.do(plan.Fork(tag), "parent"))(t)
+	must(0, w.do(lifecycle.Fork{Tag: tag}, "parent"))(t)
 	w.task("child", "command: [look]")
 	w.files[manifest.ConfigFile] = "tasks: [{match: {name: child}, forkOf: " + tag + "}]\n"
 	w.failCalls("UpdateActor", "child", codes.Internal)
@@ -39,7 +39,7 @@ func TestOurOwnFailedCheckpointIsNoDrift(t *testing.T) {
 	l.start(func(loop *sync.Loop) { sweepOften(loop); loop.SelfHeal = false })
 	l.sync()
 	l.failCalls("ResumeActor", "", codes.ResourceExhausted)
-	_ = l.do(plan.Cycle(), "a")
+	_ = l.do(lifecycle.Checkpoint{}, "a")
 	l.proxy.Hook(nil)
 	l.eventually("up", func() any { return l.actor("a").IsUp() }, "true")
 }
@@ -83,7 +83,7 @@ func TestAFailedForkLeavesItsParentRunning(t *testing.T) {
 	w.task("a", "")
 	w.apply()
 	w.failCalls("CreateTag", "", codes.Internal)
-	_ = w.do(plan.Fork("t"), "a")
+	_ = w.do(lifecycle.Fork{Tag: "t"}, "a")
 	equal(t, "up", w.actor("a").IsUp(), true)
 }
 
@@ -105,7 +105,7 @@ func TestARetriedCreateTagIsNotTakenForDone(t *testing.T) {
 			return status.Error(codes.AlreadyExists, "exists")
 		}
 	})
-	if w.do(plan.Fork("t"), "a") == nil {
+	if w.do(lifecycle.Fork{Tag: "t"}, "a") == nil {
 		t.Fatal("the fork reports success, and no usable tag exists")
 	}
 }

@@ -2,23 +2,27 @@ package sync
 
 import (
 	"context"
-	"slices"
 	stdsync "sync"
 	"time"
 
 	"github.com/charmbracelet/log"
+	"golang.org/x/time/rate"
 
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/state"
 )
 
 const (
-	// A task is looked at often just after it starts, and calmly after that.
-	youngInterval  = 100 * time.Millisecond
-	youngAge       = 10 * time.Second
+	// Rounds follow each other closely after a start, and then slow down to youngInterval.
+	firstInterval = 2 * time.Millisecond
+	youngInterval = 100 * time.Millisecond
+	youngAge      = 10 * time.Second
+	// steadyInterval is how often a task is looked at after that.
 	steadyInterval = time.Second
 	// These keep a large fleet from flooding the router: it is looked at more slowly.
-	youngPerRound, steadyPerRound = 1000, 50
+	maxPerRound, steadyPerSecond = 1000, 500
 	// maxQuietTasks is the size of fleet up to which each task's start is logged and followed closely.
 	maxQuietTasks = 50
 )
@@ -27,52 +31,67 @@ const (
 type watcher struct {
 	target Target
 	log    *log.Logger
-	// news fires when take has something.
-	news chan struct{}
+	// added fires for each task that was just started.
+	added chan struct{}
+	// seen has the sightings that call for something. Settled has each watch when its task is
+	// no longer on its way up, and again when it ends.
+	seen    queue[seen]
+	settled queue[*watch]
 
 	mutex   stdsync.Mutex
 	watched map[manifest.Key]*watch
-	// Each queue has one interval, so it is in the order of its due times.
-	young, steady []*watch
-	ended         []Sighting
-	settled       []manifest.Key
+	// Each list has one interval, so it is in the order of its due times.
+	starting, young, steady []*watch
+	steadyRate              *rate.Limiter
+}
+
+// seen is a sighting with its event. That is nil for a crash, which a plan heals.
+type seen struct {
+	lifecycle.Sighting
+	event lifecycle.Event
 }
 
 type watch struct {
 	key  manifest.Key
 	task *manifest.Task
-	// started is zero for a task that was found running; added is when the watch began.
-	started, added, due time.Time
-	settled             bool
+	// started is zero for a task that was found running; saved is as for Sighting.Event.
+	started, saved, due time.Time
+	isSettled           bool
 }
 
-func newWatcher(target Target, logger *log.Logger) *watcher {
-	return &watcher{target: target, log: logger, news: make(chan struct{}, 1), watched: map[manifest.Key]*watch{}}
+func newWatcher(target Target, logger *log.Logger, wake chan struct{}) *watcher {
+	return &watcher{
+		target: target, log: logger, added: newSignal(), seen: queue[seen]{wake: wake}, settled: queue[*watch]{wake: wake},
+		watched: map[manifest.Key]*watch{}, steadyRate: rate.NewLimiter(steadyPerSecond, steadyPerSecond/10),
+	}
 }
 
 // addStarted watches a task from its start, in place of any earlier watch.
-func (w *watcher) addStarted(task *manifest.Task) {
-	key := task.Key
+func (w *watcher) addStarted(task *manifest.Task) *watch {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.settled = slices.DeleteFunc(w.settled, func(settled manifest.Key) bool { return settled == key })
-	w.watched[key] = &watch{key: key, task: task, started: time.Now(), added: time.Now()}
-	w.young = append(w.young, w.watched[key])
+	if earlier := w.watched[task.Key]; earlier != nil {
+		w.settled.add(earlier)
+	}
+	added := &watch{key: task.Key, task: task, started: time.Now(), saved: time.Now()}
+	w.watched[task.Key], w.starting = added, append(w.starting, added)
+	parallel.Wake(w.added)
+	return added
 }
 
-// addActive watches tasks that were found running, or that a request may wake.
-func (w *watcher) addActive(fleet *manifest.Fleet, keys []manifest.Key) {
+// addActive watches a task that was found running, or that a request may wake. Saved is
+// zero if it is not known.
+func (w *watcher) addActive(task *manifest.Task, saved time.Time) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	for _, key := range keys {
-		if fleet.Tasks.Get(key) == nil {
-			continue
-		}
-		if w.watched[key] == nil {
-			w.watched[key] = &watch{key: key, added: time.Now(), settled: true}
-			w.steady = append(w.steady, w.watched[key])
-		}
-		w.watched[key].task = fleet.Tasks.Get(key)
+	known := w.watched[task.Key]
+	if known == nil {
+		known = &watch{key: task.Key}
+		w.watched[task.Key], w.steady = known, append(w.steady, known)
+	}
+	known.task = task
+	if saved.After(known.saved) {
+		known.saved = saved
 	}
 }
 
@@ -83,85 +102,102 @@ func (w *watcher) clear() {
 	clear(w.watched)
 }
 
-// take returns what happened since the last call: the tasks that need tending, and
-// those that were started and are no longer on their way up.
-func (w *watcher) take() (ended []Sighting, settled []manifest.Key) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	ended, settled, w.ended, w.settled = w.ended, w.settled, nil, nil
-	return ended, settled
-}
-
 func (w *watcher) run(ctx context.Context) {
-	for parallel.Pause(ctx, youngInterval) == nil {
-		due := w.takeDue()
-		keys := make([]manifest.Key, len(due))
-		for i, watch := range due {
-			keys[i] = watch.key
+	for interval := youngInterval; ; interval = min(2*interval, youngInterval) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.added:
+			interval = firstInterval / 2
+		case <-time.After(interval):
 		}
-		sightings, err := w.target.LookAt(ctx, keys)
-		w.mutex.Lock()
-		for i, watch := range due {
-			if w.watched[watch.key] != watch {
-				continue
-			}
-			if err != nil || w.stillRuns(watch, sightings[i]) {
-				w.requeue(watch)
-			} else {
-				delete(w.watched, watch.key)
-			}
-		}
-		if len(w.ended)+len(w.settled) > 0 {
-			parallel.Wake(w.news)
-		}
-		w.mutex.Unlock()
+		w.round(ctx)
 	}
 }
 
-func (w *watcher) takeDue() []*watch {
+func (w *watcher) round(ctx context.Context) {
+	due := w.takeDue()
+	keys := make([]manifest.Key, len(due))
+	for i, watch := range due {
+		keys[i] = watch.key
+	}
+	sightings, err := w.target.LookAt(ctx, keys)
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	var due []*watch
-	for queue, limit := range map[*[]*watch]int{&w.young: youngPerRound, &w.steady: steadyPerRound} {
-		for taken := 0; taken < limit && len(*queue) > 0 && !(*queue)[0].due.After(time.Now()); *queue = (*queue)[1:] {
-			if next := (*queue)[0]; w.watched[next.key] == next {
-				due, taken = append(due, next), taken+1
+	for i, watch := range due {
+		switch {
+		case w.watched[watch.key] != watch:
+		case err != nil || w.goesOn(watch, sightings[i]):
+			w.requeue(watch)
+		default:
+			delete(w.watched, watch.key)
+			w.settled.add(watch)
+		}
+	}
+}
+
+func (w *watcher) takeDue() (due []*watch) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	now := time.Now()
+	for _, list := range []*[]*watch{&w.starting, &w.young, &w.steady} {
+		for taken := 0; len(*list) > 0 && taken < maxPerRound && !(*list)[0].due.After(now); *list = (*list)[1:] {
+			next := (*list)[0]
+			if w.watched[next.key] != next {
+				continue
 			}
+			if list == &w.steady && !w.steadyRate.AllowN(now, 1) {
+				break
+			}
+			due, taken = append(due, next), taken+1
 		}
 	}
 	return due
 }
 
 func (w *watcher) requeue(watch *watch) {
-	if time.Since(watch.started) < youngAge && (!watch.settled || len(w.watched) <= maxQuietTasks) {
-		w.young = append(w.young, watch)
-	} else {
+	const fresh = 200 * time.Millisecond
+	switch age := time.Since(watch.started); {
+	case age < fresh && !watch.isSettled:
+		w.starting = append(w.starting, watch)
+	case age < youngAge && (!watch.isSettled || len(w.watched) <= maxQuietTasks):
+		watch.due, w.young = time.Now().Add(youngInterval/2), append(w.young, watch)
+	default:
 		watch.due, w.steady = time.Now().Add(steadyInterval), append(w.steady, watch)
 	}
 }
 
-func (w *watcher) stillRuns(watch *watch, sighting Sighting) bool {
+// goesOn passes on what a sighting shows, and reports whether the task is still to be watched.
+func (w *watcher) goesOn(watch *watch, sighting lifecycle.Sighting) bool {
 	actor := sighting.Actor
 	if actor == nil {
-		w.settled = append(w.settled, watch.key)
 		return false
 	}
-	sighting.checkpointDue = watch.task.Checkpoint > 0 && time.Since(watch.added) >= watch.task.Checkpoint && sighting.Runner != nil
-	ended := sighting.Outcome() != nil || actor.IsBroken() || sighting.isIdle(watch.task) || sighting.checkpointDue
-	if ended {
-		w.ended = append(w.ended, sighting)
+	if event := sighting.Event(watch.task, watch.saved, time.Now()); event != nil || actor.IsBroken() {
+		w.seen.add(seen{sighting, event})
+		return false
 	}
-	runs, readiness := !ended && (actor.IsUp() || watch.task.IdleSuspend > 0 && !actor.Holds.Any()), sighting.readiness()
-	if watch.settled || runs && sighting.isStarting() {
-		return runs
+	if !actor.IsUp() {
+		// A request may wake it, and it then has all its work stored.
+		watch.saved = time.Now()
+		if !watch.isSettled || watch.task.IdleSuspend == 0 || actor.Holds.Any() {
+			watch.isSettled = true
+			w.settled.add(watch)
+		}
+		return watch.task.IdleSuspend > 0 && !actor.Holds.Any()
 	}
-	watch.settled, w.settled = true, append(w.settled, watch.key)
-	if runs && actor.IsUp() {
+	if watch.isSettled || sighting.IsStarting() {
+		watch.isSettled = watch.isSettled && !sighting.IsStarting()
+		return true
+	}
+	watch.isSettled = true
+	w.settled.add(watch)
+	if !watch.started.IsZero() {
 		level := log.InfoLevel
 		if len(w.watched) > maxQuietTasks {
 			level = log.DebugLevel
 		}
-		w.log.Log(level, "ready", "task", watch.key.FullName(), "reason", readiness.Reason)
+		w.log.Log(level, "ready", "task", watch.key.FullName(), "reason", sighting.Status(state.Task{}).Ready().Reason)
 	}
-	return runs
+	return true
 }

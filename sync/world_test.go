@@ -14,10 +14,12 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/axsync/axsync/apply"
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/internal/runtime/localtest"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -155,7 +157,7 @@ func (w *world) tryApply() (result *apply.Result, err error) {
 		reconciler, request := w.reconciler(), w.request
 		request.Fleet = w.fleet()
 		p := must(reconciler.Plan(w.t.Context(), request))(w.t)
-		result, err = reconciler.Apply(w.t.Context(), applier, p, p.Allowed, sync.ApplyOptions{Whole: true})
+		result, err = reconciler.Apply(w.t.Context(), applier, p, p.Allowed, sync.ApplyOptions{})
 		return err
 	})
 	return result, err
@@ -214,7 +216,7 @@ func (w *world) record(name string) *state.Record {
 	return must(w.target.State.Records(w.t.Context(), state.Owner(w.name)))(w.t)[w.key(name)]
 }
 
-func (w *world) status(name string) sync.Status {
+func (w *world) status(name string) lifecycle.Status {
 	w.t.Helper()
 	return must(w.target.Look(w.t.Context(), w.key(name)))(w.t).Status(*w.record(name).Task)
 }
@@ -229,15 +231,16 @@ func (w *world) editPolicy(name string, hosts ...string) {
 	scratch := w.world(w.t, w.name, w.atespace)
 	scratch.gateway(hosts...)
 	rules := scratch.fleet().Gateways.Get(manifest.Key{Kind: manifest.KindGateway, Atespace: w.atespace, Name: "gw"}).Egress
-	must(w.byHand().SetPolicy(w.t.Context(), w.actor(name), substrate.Policy{}, rules))(w.t)
+	must(w.byHand().SetPolicy(w.t.Context(), w.actor(name), substrate.Policy{}, func(egress.Policy) egress.Policy { return rules }))(w.t)
 }
 
 // finish does what the loop does when a runner reports an exit.
 func (w *world) finish(name string, code int) {
 	w.t.Helper()
-	sighting := sync.Sighting{Actor: w.actor(name), Runner: &launch.Status{Stage: launch.Exited, ExitCode: code}}
+	sighting := lifecycle.Sighting{Actor: w.actor(name), Runner: &launch.Status{Stage: launch.Exited, ExitCode: code}}
 	must(0, w.locked(func(applier *apply.Applier) error {
-		return w.reconciler().Tend(w.t.Context(), applier, w.fleet(), []sync.Sighting{sighting})
+		_, err := w.reconciler().Tend(w.t.Context(), applier, w.fleet(), []lifecycle.Sighting{sighting})
+		return err
 	}))(w.t)
 }
 

@@ -29,8 +29,8 @@ func TestAtespaceRolesAreEnough(t *testing.T) {
 	f.axsync(0, target, "apply", "--yes", "--wait")
 	f.Write("worker.yaml", taskYAML("worker", "echo v2"))
 	f.axsync(0, target, "apply", "--yes")
-	for _, verb := range []string{"suspend", "resume", "rerun", "quarantine", "release"} {
-		f.axsync(0, target, verb, "worker")
+	for _, verb := range []string{"suspend", "resume", "rerun --yes", "quarantine", "release"} {
+		f.axsync(0, target, append(strings.Fields(verb), "worker")...)
 	}
 	holds(t, f.axsync(0, target, "get", "tasks"), "worker")
 	f.axsync(0, f.target(), "drift") // with a Redis that knows nothing

@@ -67,6 +67,6 @@ func allowByHand(ts *testscript.TestScript, _ bool, args []string) {
 	actor, err := client.Actor(ctx, manifest.Key{Kind: manifest.KindTask, Atespace: "default", Name: args[0]})
 	ts.Check(err)
 	rules := egress.Policy{{Host: args[1], Port: 443, Protocol: egress.Passthrough}}
-	_, err = client.Writer(func() error { return nil }).SetPolicy(ctx, actor, substrate.Policy{}, rules)
+	_, err = client.Writer(func() error { return nil }).SetPolicy(ctx, actor, substrate.Policy{}, func(egress.Policy) egress.Policy { return rules })
 	ts.Check(err)
 }

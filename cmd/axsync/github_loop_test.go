@@ -301,14 +301,14 @@ func TestDriftHasAStatusAndOneIssue(t *testing.T) {
 	becomes(t, `"event":"recovered"`, chat)
 }
 
-func TestAMergeDuringAFreezeIsSaidToBeHeld(t *testing.T) {
+func TestAMergeDuringAFreezeIsSaidToBeDeferred(t *testing.T) {
 	f := newHostedFleet(t)
 	f.follow()
 	number, _ := f.open("topic", false, edits{"x.yaml": taskYAML("x", "true")})
 	becomes(t, "Creates", f.comment(number))
 	f.axsync(0, nil, "freeze", "--local")
 	f.merge(number, "topic")
-	becomes(t, "Merged, and held back", f.comment(number))
+	becomes(t, "Merged, and deferred", f.comment(number))
 	f.axsync(0, nil, "unfreeze", "--local")
 	becomes(t, "Merged and applied", f.comment(number))
 }

@@ -132,7 +132,9 @@ func (f *gitFleet) openEgress(host string) {
 	f.check(err)
 	extra := policy.Rules[0]
 	extra.Host = host
-	_, err = client.Writer(func() error { return nil }).SetPolicy(ctx, actor, policy, egress.NewPolicy(append([]egress.Rule{extra}, policy.Rules...)))
+	_, err = client.Writer(func() error { return nil }).SetPolicy(ctx, actor, policy, func(egress.Policy) egress.Policy {
+		return egress.NewPolicy(append([]egress.Rule{extra}, policy.Rules...))
+	})
 	f.check(err)
 }
 

@@ -50,7 +50,7 @@ func TestMetricsFollowTheLoopAndNameNothingOfTheFleet(t *testing.T) {
 
 	f.Write("gateway.yaml", gatewayYAML("a.example.com"))
 	f.Commit("Revoke")
-	becomes(t, "axsync_egress_propagation_seconds_count 1", metrics)
+	becomes(t, "axsync_egress_propagation_seconds_count 1.*axsync_sync_duration_seconds_count 2", metrics)
 	f.openEgress("evil.example.com")
 	becomes(t, "axsync_drifted_objects 1", metrics)
 	f.Write("worker.yaml", "kind: Task\nspec: {}")

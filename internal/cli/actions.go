@@ -86,7 +86,7 @@ func (j *job) run(ctx context.Context, name string, command func() error) (err e
 		err = command()
 	}
 	outcome := j.outcome(err)
-	_, printErr := io.WriteString(markdown, outcome.markdown(math.MaxInt32))
+	_, printErr := io.WriteString(markdown, outcome.Summary(math.MaxInt32))
 	failure := errors.Join(printErr, j.tellWorkflow(outcome), j.tellGitHub(ctx, outcome))
 	if failure == nil || err == nil || isOnlyDifferences(err) {
 		return cmp.Or(failure, err)

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/reconciler/actions"
 	"github.com/axsync/axsync/internal/reconciler/github"
 	"github.com/axsync/axsync/internal/reconciler/notify"
@@ -25,21 +24,13 @@ const (
 	announceTimeout = 5 * time.Second
 )
 
-// jobOutcome is how a job went.
-type jobOutcome struct {
-	report.Review
-	isDrift bool
-	// applied is nil except for apply.
-	applied *review.Outcome
-}
-
-func (j *job) outcome(err error) jobOutcome {
+func (j *job) outcome(err error) review.Job {
 	c := j.checkout
-	o := jobOutcome{Review: report.Review{Identity: c.identity, Commit: c.commit, Root: c.root, Plan: j.seen.plan}}
+	o := review.Job{Review: report.Review{Identity: c.identity, Commit: c.commit, Root: c.root, Plan: j.seen.plan}}
 	if fleet := j.seen.fleet; fleet != nil {
 		o.Errors, o.Warnings = fleet.Errors, fleet.Warnings
 	}
-	if o.Plan != nil {
+	if o.Plan != nil && len(o.Errors) == 0 {
 		o.Identity, o.Commit = plan.IdentityOf(o.Plan.Owner()), o.Plan.Commit
 		if c.base != nil {
 			own := j.seen.fleet.Fleet.Settings
@@ -51,62 +42,27 @@ func (j *job) outcome(err error) jobOutcome {
 	}
 	// Other errors can name the target's addresses, and a comment may be public.
 	o.Failure = "axsync " + j.command.Name() + " failed; see its log"
-	if ending, hasCode := errors.AsType[*exit](err); hasCode && ending.cause != nil {
+	if ending, hasCode := exitFor(err); hasCode && ending.cause != nil {
 		o.Failure = ending.cause.Error()
 	}
-	o.isDrift = j.command.Name() == "drift" && o.Plan != nil
+	o.ChecksDrift, o.Pull = j.command.Name() == "drift", j.pull()
+	if j.workflow != nil {
+		o.URL = j.workflow.RunURL
+	}
 	if j.command.Name() == "apply" {
-		o.applied = j.applied(o.Review, err)
+		applied := sync.Report{Commit: o.Commit, Stage: sync.Incomplete, Message: o.Failure}
+		if j.seen.apply != nil {
+			applied = j.seen.apply.Report(err, o.Failure)
+		}
+		if len(o.Errors) > 0 {
+			applied.Stage, applied.Message = sync.Invalid, o.Verdict().Reason
+		}
+		o.Applied = review.OutcomeOf(applied)
 	}
 	return o
 }
 
-func (j *job) applied(r report.Review, err error) *review.Outcome {
-	outcome, result := &review.Outcome{Commit: r.Commit, Stage: sync.Incomplete, Message: r.Failure}, j.seen.result
-	switch {
-	case len(r.Errors) > 0:
-		outcome.Stage, outcome.Message = sync.Invalid, r.Verdict().Reason
-	case result == nil:
-	case err != nil:
-		outcome.Message = err.Error()
-	default:
-		outcome.Stage, outcome.Message = sync.Synced, "in sync: "+display.Count(j.seen.fleet.Fleet.Tasks.Len(), "task")
-	}
-	if result != nil {
-		for _, step := range result.Outcomes {
-			outcome.Changes = append(outcome.Changes, step.Change)
-		}
-		outcome.Changes = report.FromGit(outcome.Changes)
-	}
-	return outcome
-}
-
-// headline agrees with the first line of markdown.
-func (o jobOutcome) headline() string {
-	switch {
-	case o.isDrift && len(o.Plan.Changes) > 0:
-		return "Differs from Git"
-	case o.isDrift:
-		return "No drift"
-	case o.applied != nil && o.applied.Stage != sync.Synced:
-		return "The apply failed"
-	}
-	return o.Verdict().Headline
-}
-
-func (o jobOutcome) markdown(limit int) string {
-	switch {
-	case o.isDrift:
-		return report.DriftMarkdown(o.Identity, o.Plan.Changes, limit)
-	case o.applied == nil:
-		return o.Markdown(limit)
-	case o.applied.Stage == sync.Synced:
-		return "### ✅ Applied\n" + report.Code(o.applied.Message) + "\n\n---\n" + o.Markdown(limit)
-	}
-	return "### ❌ The apply failed\n" + report.Code(o.applied.Message) + "\n\n---\n" + o.Markdown(limit)
-}
-
-func (j *job) tellWorkflow(o jobOutcome) error {
+func (j *job) tellWorkflow(o review.Job) error {
 	if j.workflow == nil {
 		return nil
 	}
@@ -120,9 +76,9 @@ func (j *job) tellWorkflow(o jobOutcome) error {
 	}
 	changes := len(cmp.Or(o.Plan, &plan.Plan{}).Changes)
 	return errors.Join(
-		j.workflow.Summarize(o.markdown(actions.SummaryLimit)),
+		j.workflow.Summarize(o.Summary(actions.SummaryLimit)),
 		j.workflow.SetOutput("changes", strconv.Itoa(changes)),
-		j.workflow.SetOutput("verdict", o.headline()),
+		j.workflow.SetOutput("verdict", o.Headline()),
 	)
 }
 
@@ -142,7 +98,7 @@ func (j *job) isSavedPlan() bool {
 	return saved != nil
 }
 
-func (j *job) tellGitHub(ctx context.Context, o jobOutcome) error {
+func (j *job) tellGitHub(ctx context.Context, o review.Job) error {
 	if j.client == nil {
 		return nil
 	}
@@ -157,7 +113,7 @@ func (j *job) tellGitHub(ctx context.Context, o jobOutcome) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	publisher := review.Publisher{Client: j.client, Identity: o.Identity}
-	err := github.Retry(ctx, func() error { return j.publish(ctx, publisher, o) })
+	err := github.Retry(ctx, func() error { return publisher.Publish(ctx, o) })
 	switch {
 	case github.IsForbidden(err) && j.pull() != nil && (j.pull().IsFork() || j.workflow.Actor == "dependabot[bot]"):
 		j.say("This pull request's token is read-only, so the plan is only in the job's summary.")
@@ -170,60 +126,12 @@ func (j *job) tellGitHub(ctx context.Context, o jobOutcome) error {
 	return errors.Join(err, j.notify(ctx, o))
 }
 
-func (j *job) publish(ctx context.Context, publisher review.Publisher, o jobOutcome) (err error) {
-	var status github.Status
-	switch pull := j.pull(); {
-	case o.applied != nil:
-		status, err = publisher.SyncStatus(*o.applied), publishOutcome(ctx, publisher, *o.applied)
-	case o.isDrift:
-		status = publisher.DriftStatus(o.Commit, o.Plan.Changes)
-		// A plan of a part of the fleet cannot tell that all drift is gone.
-		if pull == nil && (len(o.Plan.Changes) > 0 || !o.Plan.Narrowed) {
-			status.URL, err = publisher.Drift(ctx, o.Plan.Changes)
-		}
-	case j.command.Name() == "drift":
-		status = publisher.DriftStatus(o.Commit, nil)
-		status.State, status.Description = github.Error, o.Verdict().String()
-	case pull == nil:
-		status = publisher.PlanStatus(o.Review)
-	default:
-		status, err = publishPlan(ctx, publisher, *pull, o.Review)
-	}
-	// A token that may not comment can still set the status. Any other failure is tried again first.
-	if err != nil && github.Fix(err) == "" {
-		return err
-	}
-	if status.URL == "" && j.workflow != nil {
-		status.URL = j.workflow.RunURL
-	}
-	return cmp.Or(j.client.SetStatus(ctx, status), err)
-}
-
-func publishPlan(ctx context.Context, publisher review.Publisher, pull github.Pull, r report.Review) (status github.Status, err error) {
-	r.Approved, err = publisher.IsApproved(ctx, pull, r.Plan)
-	status = publisher.PlanStatus(r)
-	now, readErr := publisher.Client.Pull(ctx, pull.Number)
-	// A slow job must not replace the plan of a later push.
-	if err = cmp.Or(err, readErr); err == nil && now.Head.Commit == pull.Head.Commit {
-		status.URL, err = publisher.Plan(ctx, pull.Number, r)
-	}
-	return status, err
-}
-
-func publishOutcome(ctx context.Context, publisher review.Publisher, outcome review.Outcome) error {
-	pull, err := publisher.Client.MergedAs(ctx, outcome.Commit)
-	if pull == nil {
-		return err
-	}
-	return publisher.Outcome(ctx, *pull, outcome)
-}
-
-func (j *job) notify(ctx context.Context, o jobOutcome) error {
+func (j *job) notify(ctx context.Context, o review.Job) error {
 	switch {
 	case j.webhook == nil:
-	case o.applied != nil && o.applied.Stage != sync.Synced:
-		return j.webhook.Send(ctx, notify.NewEvent(notify.Failed, o.Identity, o.Commit, o.applied.Message))
-	case o.isDrift:
+	case o.Applied != nil && o.Applied.Stage != sync.Synced && !o.Applied.Deferred:
+		return j.webhook.Send(ctx, notify.NewEvent(notify.Failed, o.Identity, o.Commit, o.Applied.Message))
+	case o.ChecksDrift && o.Plan != nil:
 		drifted := report.Drifted(o.Plan.Changes)
 		if len(drifted) > 0 {
 			return j.webhook.Send(ctx, notify.DriftEvent(notify.Drift, o.Identity, o.Commit, drifted))

@@ -9,30 +9,61 @@ import (
 	"strings"
 
 	"github.com/axsync/axsync/apply"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/sync"
 )
 
-func (r *applying) ask(ctx context.Context) error {
-	head, err := r.planner.State.Head(ctx, r.planner.Owner())
-	if err = cmp.Or(err, r.checkCommit(head)); err != nil {
+// dialog is what a person sees of a command that applies.
+type dialog struct {
+	*app
+	once     *sync.Once
+	progress *report.Progress
+	// shown is the plan that was last printed.
+	shown *plan.Plan
+}
+
+func (a *app) openDialog(ctx context.Context, once *sync.Once, lock sync.Lock, yes bool) *dialog {
+	d := &dialog{app: a, once: once, progress: report.NewProgress(a.stderr)}
+	once.Lock, once.Show, once.Progress = lock, d.show, d.progress.Set
+	if !yes {
+		once.Confirm = func(question string) error {
+			if a.output.isData() || report.IsTerminal(a.stderr) && !report.IsTerminal(a.stdout) {
+				report.NewTerminal(a.stderr).Plan(d.shown)
+			}
+			return a.confirm(ctx, question)
+		}
+	}
+	return d
+}
+
+// show prints only the first plan, since those that follow are the same or a part of it.
+func (d *dialog) show(p *plan.Plan) error {
+	isFirst := d.shown == nil
+	d.shown = p
+	if !isFirst || d.output.isData() {
+		return nil
+	}
+	return d.print(nil, func(terminal *report.Terminal) { terminal.Plan(p) })
+}
+
+// end prints the result of a command that has returned err, and gives the command's error.
+func (d *dialog) end(err error) error {
+	d.progress.Stop()
+	p, result := d.once.Plan, d.once.Result
+	if p == nil {
 		return err
 	}
-	if r.plan, err = r.planner.plan(ctx); err != nil {
-		return err
+	d.seen.plan = p
+	if printErr := d.printResult(); err != nil || printErr != nil || result == nil {
+		return errors.Join(err, printErr)
 	}
-	r.agreed, r.agreedToHold = r.plan.Fingerprint(), r.plan.Held
-	if r.output.isData() || report.IsTerminal(r.stderr) && !report.IsTerminal(r.stdout) {
-		report.NewTerminal(r.stderr).Plan(r.plan)
+	if failed := result.Failed(); len(failed) > 0 {
+		return errors.Join(exitOf(p, false), fmt.Errorf("%s failed; %s: %w", display.Count(len(failed), "change"), failed[0].Key, failed[0].Err))
 	}
-	if err := r.show(); err != nil || len(r.plan.Allowed.Changes) == 0 {
-		return err
-	}
-	if refusalOf(r.plan) != nil {
-		return r.confirm(ctx, "Apply the revocations, which nothing holds back?")
-	}
-	return r.confirm(ctx, "Apply these changes?")
+	return cmp.Or(d.once.Refused(), exitOf(p, false))
 }
 
 func (a *app) confirm(ctx context.Context, question string) error {
@@ -53,20 +84,6 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	}
 }
 
-// show prints the plan once, and refuses one that removes too much.
-func (r *applying) show() error {
-	if !r.shown && !r.output.isData() {
-		r.shown = true
-		if err := r.print(nil, func(terminal *report.Terminal) { terminal.Plan(r.plan) }); err != nil {
-			return err
-		}
-	}
-	if guard := r.plan.Violation(plan.PruneRule); guard != nil {
-		return refuse("nothing was applied: %s", guard.Message)
-	}
-	return nil
-}
-
 type applied struct {
 	*plan.Plan
 	Results []changeResult `json:"results"`
@@ -78,8 +95,8 @@ type changeResult struct {
 	Error  string      `json:"error,omitempty"`
 }
 
-func (r *applying) printResult() error {
-	result, data := r.result, applied{Plan: r.plan, Results: []changeResult{}}
+func (d *dialog) printResult() error {
+	result, data := d.once.Result, applied{Plan: d.once.Plan, Results: []changeResult{}}
 	if result == nil {
 		result = &apply.Result{}
 	}
@@ -90,5 +107,5 @@ func (r *applying) printResult() error {
 		}
 		data.Results = append(data.Results, entry)
 	}
-	return r.print(data, func(terminal *report.Terminal) { terminal.Result(result) })
+	return d.print(data, func(terminal *report.Terminal) { terminal.Result(result) })
 }

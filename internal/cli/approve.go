@@ -16,7 +16,7 @@ func (a *app) approveCommand() *cobra.Command {
 	var yes bool
 	command := &cobra.Command{
 		Use:   "approve [ID]",
-		Short: "Approve the exact change that a rule holds back",
+		Short: "Approve the exact change that a rule defers",
 		Long: "Approve the change with this ID, which the plan and the commit status give. With no ID,\n" +
 			"show the change that waits, and ask. The loop, or the next apply, then carries it out.",
 		Example: "  axsync approve --local\n  axsync approve 5fhk2mzq7cwxa3nd --local",

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 	"os"
 	"strings"
 	"time"
@@ -152,10 +153,14 @@ func (c *connection) openCluster(kubeContext string) (err error) {
 }
 
 func (a *app) openState(ctx context.Context, c *connection) (err error) {
-	if a.target.redis.url != "" {
-		c.State, err = a.target.redis.through(c.dial).Open(ctx)
-	} else {
+	if a.target.redis.url == "" {
 		c.State, err = state.OpenSQLite(ctx, c.home.StateFile())
+		return err
+	}
+	redis := a.target.redis.through(c.dial)
+	c.State, err = redis.Open(ctx)
+	if _, isAway := errors.AsType[net.Error](err); isAway && a.target.awaitsRedis {
+		c.State, err = redis.Connect()
 	}
 	return err
 }

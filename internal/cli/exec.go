@@ -49,7 +49,7 @@ func (a *app) execCommand() *cobra.Command {
 		var program []string
 		if dash := command.ArgsLenAtDash(); dash >= 0 {
 			args, program = args[:dash], args[dash:]
-		} else if _, err := taskArgument(args); err != nil {
+		} else if _, err := a.taskArgument(args); err != nil {
 			return errors.New("put -- between the task and the command")
 		}
 		if len(program) == 0 {

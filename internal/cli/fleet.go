@@ -157,17 +157,22 @@ func (a *app) readFleet(path string) (*localFleet, error) {
 	return fleet, nil
 }
 
-// loadFleet reads a fleet that must be valid, and tells the user its diagnostics.
-func (a *app) loadFleet(path string) (*localFleet, error) {
+// diagnoseFleet is readFleet, and tells the user the diagnostics.
+func (a *app) diagnoseFleet(path string) (*localFleet, error) {
 	fleet, err := a.readFleet(path)
+	if err == nil {
+		report.NewTerminal(a.stderr).Diagnostics(fleet.diagnostics())
+	}
+	return fleet, err
+}
+
+// loadFleet is diagnoseFleet for a fleet that must be valid.
+func (a *app) loadFleet(path string) (*localFleet, error) {
+	fleet, err := a.diagnoseFleet(path)
 	if err != nil {
 		return nil, err
 	}
-	report.NewTerminal(a.stderr).Diagnostics(fleet.diagnostics())
-	if len(fleet.Errors) > 0 {
-		return nil, fmt.Errorf("the manifests have %s", display.Count(len(fleet.Errors), "error"))
-	}
-	return fleet, nil
+	return fleet, fleet.Invalid()
 }
 
 func (f *localFleet) diagnostics() []manifest.Diagnostic {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/reconciler/report"
-	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/sync"
 )
@@ -32,9 +32,12 @@ func (a *app) fork(ctx context.Context, target sync.Target, args []string) error
 	if !egress.IsLabel(name) {
 		return fmt.Errorf("%q must be at most 63 lowercase letters, digits and hyphens", name)
 	}
-	tasks, err := a.chooseTasks(ctx, target, args[:len(args)-1], false)
+	tasks, err := a.chooseTasks(ctx, target, args[:len(args)-1])
 	if err != nil {
 		return err
+	}
+	if len(tasks.keys) > 1 {
+		return fmt.Errorf("a fork is of one task, and %d have those labels", len(tasks.keys))
 	}
 	key := tasks.keys[0]
 	key.Name = name
@@ -42,11 +45,11 @@ func (a *app) fork(ctx context.Context, target sync.Target, args []string) error
 		return errors.Join(err, fmt.Errorf("%s exists; a fork needs a new name", key))
 	}
 	tag := substrate.TagName(name, substrate.OwnerMark(string(tasks.Owner())), time.Now())
-	done, err := a.do(ctx, tasks, plan.Fork(tag))
+	done, err := a.do(ctx, tasks, lifecycle.Fork{Tag: tag})
 	if err != nil {
 		return err
 	}
-	parent, err := target.Substrate.Template(ctx, done[0].Goal.Actor.Template)
+	parent, err := target.Substrate.Template(ctx, done[0].Actor.Template)
 	if err != nil || parent == nil {
 		return errors.Join(err, errors.New("the task's template is gone"))
 	}

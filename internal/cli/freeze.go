@@ -14,7 +14,7 @@ func (a *app) freezeCommand() *cobra.Command {
 	var reason string
 	command := &cobra.Command{
 		Use:     "freeze",
-		Short:   "Hold back every change but revocations and quarantines",
+		Short:   "Defer every change but revocations and quarantines",
 		Example: "  axsync freeze --local --reason 'release day'",
 		Args:    cobra.NoArgs,
 		RunE: a.connected(func(ctx context.Context, target sync.Target, _ []string) error {

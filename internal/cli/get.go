@@ -8,6 +8,7 @@ import (
 
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/sync"
 )
@@ -49,8 +50,8 @@ func (a *app) get(ctx context.Context, target sync.Target, args []string) error 
 }
 
 // objectsOf takes records of one kind. A name that another actor has taken is not the task.
-func objectsOf(ctx context.Context, target sync.Target, found []recorded) ([]report.Object, []sync.Sighting, error) {
-	sightings := make([]sync.Sighting, len(found))
+func objectsOf(ctx context.Context, target sync.Target, found []recorded) ([]report.Object, []lifecycle.Sighting, error) {
+	sightings := make([]lifecycle.Sighting, len(found))
 	if len(found) > 0 && found[0].Kind == manifest.KindTask {
 		keys := make([]manifest.Key, len(found))
 		for i, object := range found {
@@ -64,7 +65,7 @@ func objectsOf(ctx context.Context, target sync.Target, found []recorded) ([]rep
 	objects := make([]report.Object, len(found))
 	for i, object := range found {
 		if actor := sightings[i].Actor; actor != nil && object.Task.UID != "" && actor.UID != object.Task.UID {
-			sightings[i] = sync.Sighting{}
+			sightings[i] = lifecycle.Sighting{}
 		}
 		objects[i] = report.NewObject(object.owner, object.Record, sightings[i])
 	}
@@ -112,7 +113,7 @@ func (a *app) describe(ctx context.Context, target sync.Target, args []string) e
 	if err != nil {
 		return err
 	}
-	object, err := a.inspect(ctx, target, kind, args[1])
+	object, err := a.inspect(ctx, target, kind, strings.Join(args[1:], ""))
 	if err != nil {
 		return err
 	}

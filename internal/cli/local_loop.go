@@ -9,6 +9,7 @@ import (
 
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/internal/runtime/local"
+	"github.com/axsync/axsync/sync"
 )
 
 // follow keeps `local down` from stopping the embedded runtime under a loop.
@@ -19,20 +20,27 @@ func (c *connection) follow(loop string) (leave func(), err error) {
 	return c.home.Follow(loop)
 }
 
-// keepRuntime starts the embedded runtime again when it has died. This loop then owns it.
-func (a *app) keepRuntime(ctx context.Context, c *connection, logger *log.Logger) {
-	for parallel.Pause(ctx, time.Second) == nil {
-		_, started, err := a.ensureRuntime(ctx)
-		if started != "" {
+// keepRuntime has a paused runtime bring its tasks back, once they have lost what the source
+// takes from them. With --local it also starts one that has died, which this loop then owns.
+func (a *app) keepRuntime(ctx context.Context, c *connection, loop *sync.Loop) {
+	for {
+		// The loop says why it cannot revoke.
+		if loop.AwaitRevocations(ctx) == nil {
+			if err := c.wakeTasks(ctx); err != nil && ctx.Err() == nil {
+				loop.Log.Debug("cannot bring the embedded runtime's tasks back", "error", err)
+			}
+		}
+		if parallel.Pause(ctx, time.Second) != nil {
+			return
+		}
+		if !a.target.local {
+			continue
+		}
+		if _, started, err := a.ensureRuntime(ctx); started != "" {
 			c.started = started
-			logger.Warn("the embedded runtime was gone, and was started again")
-		}
-		// Another command may have started it first, and left it paused.
-		if err == nil {
-			err = c.wakeTasks(ctx)
-		}
-		if err != nil && ctx.Err() == nil {
-			logger.Error("cannot start the embedded runtime", "error", err)
+			loop.Log.Warn("the embedded runtime was gone, and was started again")
+		} else if err != nil && ctx.Err() == nil {
+			loop.Log.Error("cannot start the embedded runtime", "error", err)
 		}
 	}
 }

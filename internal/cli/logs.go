@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/launch"
-	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/sync"
 )
 
@@ -68,15 +68,13 @@ func (a *app) logs(ctx context.Context, target sync.Target, args []string, optio
 		return err
 	}
 
-	if !task.actor.Holds.Finished.IsZero() {
+	if task.actor.Holds.Has(hold.Finished) {
 		if outcome := task.Task.Outcome; outcome != nil && slices.ContainsFunc(outcome.Conditions, func(c launch.Condition) bool { return c.Type == launch.ExitRecorded }) {
 			return fmt.Errorf("%s could not store its exit code, so waking it for its log would run it again", task.Key)
 		}
 		var log bytes.Buffer
-		reconciler := sync.Reconciler{Target: target, Identity: plan.IdentityOf(task.owner)}
-		err := reconciler.Locked(ctx, a.lock("logs", defaultLockTimeout), func(applier *apply.Applier) error {
-			return applier.Peek(ctx, task.actor, func() error { return read(&log, maxStoredLog) })
-		})
+		event := lifecycle.Read{Do: func() error { return read(&log, maxStoredLog) }}
+		_, err := a.reconcilerOf(target, task.owner).Command(ctx, a.lock("logs", defaultLockTimeout), sync.Events{task.Key: event})
 		_, writeErr := log.WriteTo(out)
 		return errors.Join(err, writeErr)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,6 +71,9 @@ func fleetNamedHere() string {
 
 // findAll lists the recorded objects of a kind, in the order of their keys.
 func (a *app) findAll(ctx context.Context, store state.Store, kind manifest.Kind) ([]recorded, error) {
+	if len(a.labels) > 0 && kind != manifest.KindTask {
+		return nil, errors.New("-l chooses among tasks only")
+	}
 	owners, err := a.owners(ctx, store)
 	if err != nil {
 		return nil, err
@@ -81,7 +85,7 @@ func (a *app) findAll(ctx context.Context, store state.Store, kind manifest.Kind
 			return nil, err
 		}
 		for key, record := range records {
-			if key.Kind == kind && (a.fleet.atespace == "" || key.Atespace == a.fleet.atespace) {
+			if key.Kind == kind && (a.fleet.atespace == "" || key.Atespace == a.fleet.atespace) && a.labels.match(record.Labels) {
 				found = append(found, recorded{owner, record})
 			}
 		}
@@ -91,7 +95,11 @@ func (a *app) findAll(ctx context.Context, store state.Store, kind manifest.Kind
 }
 
 // find looks up NAME or ATESPACE/NAME. With no atespace given it tries "default", then all.
+// With -l, the name is empty.
 func (a *app) find(ctx context.Context, store state.Store, kind manifest.Kind, name string) (recorded, error) {
+	if len(a.labels) > 0 {
+		return a.findOneLabelled(ctx, store, kind, name)
+	}
 	key := a.keyOf(kind, name)
 	owners, err := a.owners(ctx, store)
 	if err != nil {
@@ -124,17 +132,4 @@ func (a *app) find(ctx context.Context, store state.Store, kind manifest.Kind, n
 	}
 	return recorded{}, fmt.Errorf("%s is in %s, such as atespace %s of fleet %s and atespace %s of fleet %s; choose with -a, --fleet or --env",
 		name, display.Count(len(found), "place"), found[0].Atespace, found[0].owner, found[1].Atespace, found[1].owner)
-}
-
-// taskArgument accepts `NAME` and, as ax does, `task NAME`.
-func taskArgument(args []string) (string, error) {
-	if len(args) == 2 {
-		if kind, _ := parseKind(args[0]); kind == manifest.KindTask {
-			return args[1], nil
-		}
-	}
-	if len(args) != 1 {
-		return "", fmt.Errorf("give one task's name, not %s", display.Count(len(args), "argument"))
-	}
-	return args[0], nil
 }

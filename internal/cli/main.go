@@ -15,13 +15,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/internal/runner"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/policy"
+	"github.com/axsync/axsync/sync"
 )
 
 // The exit codes other than 0, which are a contract with users.
@@ -45,6 +45,17 @@ func refuse(format string, values ...any) error {
 	return &exit{code: exitRefused, cause: fmt.Errorf(format, values...)}
 }
 
+// exitFor reports whether the error was given its code on purpose.
+func exitFor(err error) (_ *exit, hasCode bool) {
+	if ending, hasCode := errors.AsType[*exit](err); hasCode {
+		return ending, true
+	}
+	if _, isRefusal := errors.AsType[sync.Refusal](err); isRefusal {
+		return &exit{code: exitRefused, cause: err}, true
+	}
+	return &exit{code: exitError, cause: err}, false
+}
+
 // Main runs the process in the role for which it was started, and returns its exit code.
 // The one binary is also the embedded runtime's sandbox helper and its tasks' runner.
 func Main() int {
@@ -66,10 +77,7 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	ending, hasCode := errors.AsType[*exit](err)
-	if !hasCode {
-		ending = &exit{code: exitError, cause: err}
-	}
+	ending, _ := exitFor(err)
 	if ctx.Err() != nil && errors.Is(ending.cause, context.Canceled) {
 		ending.cause = errors.New("interrupted")
 	}
@@ -91,6 +99,7 @@ type app struct {
 	stdout, stderr io.Writer
 	fleet          fleetFlags
 	target         targetFlags
+	labels         labels
 	output         format
 	verbose        bool
 	logsJSON       logFormat
@@ -99,9 +108,9 @@ type app struct {
 	ownsRuntime bool
 	// seen is what the command has come to so far, for reporting in CI.
 	seen struct {
-		fleet  *localFleet
-		plan   *plan.Plan
-		result *apply.Result
+		fleet *localFleet
+		plan  *plan.Plan
+		apply *sync.Once
 	}
 }
 
@@ -134,10 +143,13 @@ func newRoot(a *app) *cobra.Command {
 	}{
 		{"Check, offline:", []*cobra.Command{a.validateCommand(), a.renderCommand(), a.whyCommand()}},
 		{"Change:", []*cobra.Command{a.inCI(a.planCommand()), a.inCI(a.applyCommand()), a.inCI(a.driftCommand()), a.withLogFormat(a.runCommand())}},
-		{"Hold and allow:", []*cobra.Command{a.quarantineCommand(), startingTasks(a.releaseCommand()), a.approveCommand(), a.freezeCommand(), a.unfreezeCommand()}},
-		{"Act on a task:", []*cobra.Command{a.suspendCommand(), startingTasks(a.resumeCommand()), startingTasks(a.rerunCommand()), startingTasks(a.forkCommand())}},
-		{"Look:", []*cobra.Command{a.getCommand(), a.describeCommand(), a.watchCommand(), a.historyCommand()}},
-		{"Reach into a task:", []*cobra.Command{a.logsCommand(), a.execCommand(), a.tunnelCommand()}},
+		{"In an incident:", []*cobra.Command{
+			a.blockCommand(), a.unblockCommand(), a.withLabels(a.quarantineCommand()), a.withLabels(startingTasks(a.releaseCommand())), a.rollbackCommand(), a.ordersCommand(),
+		}},
+		{"Defer and allow:", []*cobra.Command{a.approveCommand(), a.freezeCommand(), a.unfreezeCommand()}},
+		{"Act on a task:", a.eachWithLabels(a.suspendCommand(), startingTasks(a.resumeCommand()), startingTasks(a.rerunCommand()), startingTasks(a.forkCommand()))},
+		{"Look:", append(a.eachWithLabels(a.getCommand(), a.describeCommand(), a.watchCommand()), a.historyCommand())},
+		{"Reach into a task:", a.eachWithLabels(a.logsCommand(), a.execCommand(), a.tunnelCommand())},
 		{"Set up:", []*cobra.Command{a.doctorCommand(), a.importCommand(), a.initCommand(), a.schemaCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

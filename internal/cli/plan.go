@@ -20,7 +20,7 @@ type planOptions struct {
 
 func (f *planFlags) register(command *cobra.Command) {
 	command.Flags().BoolVar(&f.refreshImages, "refresh-images", false, "resolve every image tag and registry query again")
-	command.Flags().BoolVar(&f.retry, "retry", false, "try a halted rollout again, although Git has not moved")
+	command.Flags().BoolVar(&f.retry, "retry", false, "try a halted rollout again, although its tasks have not changed")
 	command.Flags().BoolVar(&f.allowPrune, "allow-prune", false, "allow removing every task, or more than ten at once")
 }
 
@@ -64,16 +64,16 @@ func (a *app) plan(ctx context.Context, path string, options planOptions) error 
 }
 
 func (a *app) planLive(ctx context.Context, path string, options planOptions) (*plan.Plan, error) {
-	planner, err := a.openPlanner(ctx, path, options.planFlags)
+	checkout, err := a.openCheckout(ctx, path, a.loadFleet, options.planFlags)
 	if err != nil {
 		return nil, err
 	}
-	defer planner.close()
-	p, err := planner.plan(ctx)
+	defer checkout.close()
+	p, err := checkout.MakePlan(ctx)
 	if err != nil || options.out == "" {
 		return p, err
 	}
-	return p, a.savePlan(p, planner.fleet, options)
+	return p, a.savePlan(p, checkout.fleet, options)
 }
 
 // denied returns a violation that only other manifests can mend. A guard, a freeze and an

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/sync"
@@ -25,7 +27,7 @@ func wakeFlag(command *cobra.Command, wake *bool) {
 }
 
 func (a *app) reach(ctx context.Context, target sync.Target, args []string) (task reachedTask, err error) {
-	name, err := taskArgument(args)
+	name, err := a.taskArgument(args)
 	if err != nil {
 		return task, err
 	}
@@ -57,10 +59,10 @@ func (t *reachedTask) mayAsk(wake bool) error {
 	switch {
 	case t.actor.IsUp():
 		return nil
-	case !t.actor.Holds.Finished.IsZero():
+	case t.actor.Holds.Has(hold.Finished):
 		return fmt.Errorf("%s has finished; `axsync rerun` starts it again", t.Key)
 	case t.actor.Holds.Any():
-		return fmt.Errorf("%s is held down (%s), and a request would start it", t.Key, sync.Sighting{Actor: t.actor}.Status(*t.Task).Ready().Message)
+		return fmt.Errorf("%s is held down (%s), and a request would start it", t.Key, lifecycle.Sighting{Actor: t.actor}.Status(*t.Task).Ready().Message)
 	case !wake:
 		return fmt.Errorf("%s is not running, and a request resumes it; give --wake if that is meant", t.Key)
 	}

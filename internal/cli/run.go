@@ -93,13 +93,13 @@ func (a *app) run(ctx context.Context, name string, options runOptions) (err err
 	}
 	defer loop.Source.Close()
 
-	a.ownsRuntime = true
+	a.ownsRuntime, a.target.awaitsRedis = true, true
 	connection, err := a.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer connection.close()
-	if err := errors.Join(connection.checkWritable(), connection.wakeTasks(ctx)); err != nil {
+	if err := connection.checkWritable(); err != nil {
 		return err
 	}
 	leave, err := connection.follow(loop.Holder)
@@ -107,14 +107,15 @@ func (a *app) run(ctx context.Context, name string, options runOptions) (err err
 		return err
 	}
 	defer leave()
-	if loop.Target = connection.Target; loop.Target.Router == nil {
+	loop.Target = connection.Target
+	if loop.Target.Router == nil {
 		logger.Warn("with no --router, tasks that finish are not noticed and keep their workers")
 	}
 	reporting.monitoring.noteSandbox(ctx, connection.home)
 	stopReporting := reporting.start(ctx, loop, options)
 	var keeper stdsync.WaitGroup
-	if a.target.local {
-		keeper.Go(func() { a.keepRuntime(ctx, connection, logger) })
+	if connection.home != "" {
+		keeper.Go(func() { a.keepRuntime(ctx, connection, loop) })
 	}
 	loop.Run(ctx)
 	stopReporting()
@@ -132,7 +133,7 @@ func (a *app) watchDirectory(loop *sync.Loop, name string, options runOptions) e
 	if err != nil {
 		return err
 	}
-	repository, _, err := repositoryAround(root)
+	repository, prefix, err := repositoryAround(root)
 	if err != nil {
 		return err
 	}
@@ -140,7 +141,7 @@ func (a *app) watchDirectory(loop *sync.Loop, name string, options runOptions) e
 		return err
 	}
 	loop.Desired.Path, loop.Identify = filepath.ToSlash(below), a.identifier(root)
-	loop.Repository = func() *source.Repository { return repository }
+	loop.Repository, loop.Prefix = func() *source.Repository { return repository }, prefix
 	loop.Log.Info("watching", "directory", name)
 	return nil
 }

@@ -67,7 +67,8 @@ func (m monitoring) attach(loop *sync.Loop, server *web.Server, reviews *review.
 	loop.Loaded = tellEach(loop.Loaded, fleet.Loaded, metrics.Loaded)
 	loop.Report = tellEach(fleet.Report, metrics.Report, loop.Report)
 	loop.Leading = tellEach(loop.Leading, fleet.Leading, metrics.Leading)
-	loop.Progress = fleet.Progress
+	loop.Outages = tellEach(loop.Outages, fleet.Outages, metrics.Outages)
+	loop.Progress, loop.Revoked = fleet.Progress, metrics.Revoked
 
 	if m.page.View = fleet; reviews != nil {
 		m.page.Pulls = reviews.Open

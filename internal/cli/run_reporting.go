@@ -66,8 +66,9 @@ func (r reporting) start(ctx context.Context, loop *sync.Loop, options runOption
 		jobs.Go(func() { service.Run(ctx) })
 	}
 	if r.webhook != nil {
-		watcher := notify.NewWatcher(r.webhook, loop.Log)
+		watcher := notify.NewWatcher(r.webhook, loop.Holder, loop.Log)
 		listeners = append(listeners, watcher.Report)
+		loop.Outages = watcher.Outages
 		jobs.Go(func() { watcher.Run(ctx) })
 	}
 	if r.listener != nil {

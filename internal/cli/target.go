@@ -16,6 +16,8 @@ import (
 type targetFlags struct {
 	// stateIsOptional lets the command go on when the store cannot be opened.
 	stateIsOptional bool
+	// awaitsRedis lets a loop start while Redis does not answer.
+	awaitsRedis bool
 
 	local                          bool
 	runtime                        runtimeFlags

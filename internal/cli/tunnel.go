@@ -38,7 +38,9 @@ func (a *app) tunnelCommand() *cobra.Command {
 
 func (a *app) tunnel(ctx context.Context, target sync.Target, args []string, wake bool) error {
 	named := 1
-	if len(args) > 1 && args[0] == "task" && strings.Trim(args[1], "0123456789:") != "" {
+	if len(a.labels) > 0 {
+		named = 0
+	} else if len(args) > 1 && args[0] == "task" && strings.Trim(args[1], "0123456789:") != "" {
 		named = 2
 	}
 	task, err := a.reach(ctx, target, args[:named])

@@ -4,78 +4,61 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/sync"
 )
 
-// chosen are tasks of one fleet that a verb is for.
+// chosen are tasks of one fleet that a command is for.
 type chosen struct {
 	*sync.Reconciler
 	keys []manifest.Key
 }
 
-// chooseTasks takes `NAME`, `task NAME` and, where allowed, `gateway NAME` for all its tasks.
-func (a *app) chooseTasks(ctx context.Context, target sync.Target, args []string, byGateway bool) (chosen, error) {
-	of := func(owner state.Owner, keys ...manifest.Key) chosen {
-		return chosen{&sync.Reconciler{Target: target, Identity: plan.IdentityOf(owner)}, keys}
+// chooseTasks takes `NAME`, `task NAME` and -l.
+func (a *app) chooseTasks(ctx context.Context, target sync.Target, args []string) (tasks chosen, err error) {
+	name, err := a.taskArgument(args)
+	if err != nil {
+		return tasks, err
 	}
-	if kind, _ := parseKind(args[0]); byGateway && len(args) == 2 && kind == manifest.KindGateway {
-		gateway, err := a.find(ctx, target.State, kind, args[1])
-		if err != nil {
-			return chosen{}, err
-		}
-		records, err := target.State.Records(ctx, gateway.owner)
-		tasks := of(gateway.owner)
-		for key, record := range records {
-			if record.Task != nil && key.Atespace == gateway.Atespace && record.Task.Gateway == gateway.Name {
-				tasks.keys = append(tasks.keys, key)
-			}
+	if name == "" {
+		found, err := a.findLabelled(ctx, target.State)
+		for _, task := range found {
+			tasks.Reconciler, tasks.keys = a.reconcilerOf(target, task.owner), append(tasks.keys, task.Key)
 		}
 		return tasks, err
 	}
-	name, err := taskArgument(args)
-	if err != nil {
-		return chosen{}, err
-	}
 	task, err := a.find(ctx, target.State, manifest.KindTask, name)
 	if err == nil {
-		return of(task.owner, task.Key), nil
+		return chosen{a.reconcilerOf(target, task.owner), []manifest.Key{task.Key}}, nil
 	}
 	// An emptied store must not stand in the way of a quarantine: the template knows its owner.
 	key := a.keyOf(manifest.KindTask, name)
 	if actor, _ := target.Substrate.Actor(ctx, key); actor != nil {
 		template, _ := target.Substrate.Template(ctx, actor.Template)
 		if template != nil && template.Owner != "" && a.means(state.Owner(template.Owner)) {
-			return of(state.Owner(template.Owner), key), nil
+			return chosen{a.reconcilerOf(target, state.Owner(template.Owner)), []manifest.Key{key}}, nil
 		}
 	}
-	return chosen{}, err
+	return tasks, err
 }
 
-func (a *app) do(ctx context.Context, tasks chosen, verb plan.Verb) (done []*plan.Step, err error) {
-	lock := a.lock(strings.Fields(verb.Name)[0], defaultLockTimeout)
-	err = tasks.Locked(ctx, lock, func(applier *apply.Applier) (err error) {
-		done, err = tasks.Do(ctx, applier, verb, tasks.keys, lock.Holder)
-		return err
-	})
-	return done, err
+func (a *app) do(ctx context.Context, tasks chosen, command lifecycle.Command) ([]*plan.Step, error) {
+	return tasks.Command(ctx, a.lock(strings.Fields(command.Name())[0], defaultLockTimeout), sync.Each(tasks.keys, command))
 }
 
-// printDone names the tasks that a verb changed, even if it failed for others.
+// printDone names the tasks that a command changed, even if it failed for others.
 func (a *app) printDone(past string, done []*plan.Step, failure error) error {
-	keys := make([]manifest.Key, len(done))
-	for i, step := range done {
-		keys[i] = step.Key
-	}
+	keys := keysOf(done)
 	return errors.Join(failure, a.print(listOf(keys), func(terminal *report.Terminal) {
 		switch {
 		case len(keys) == 1:
@@ -88,26 +71,42 @@ func (a *app) printDone(past string, done []*plan.Step, failure error) error {
 	}))
 }
 
-// verbCommand completes a command that does one thing to one task.
-func (a *app) verbCommand(command *cobra.Command, past string, verb func() plan.Verb) *cobra.Command {
+func keysOf(steps []*plan.Step) []manifest.Key {
+	keys := make([]manifest.Key, len(steps))
+	for i, step := range steps {
+		keys[i] = step.Key
+	}
+	return keys
+}
+
+// verbCommand completes a command that does one thing to tasks.
+func (a *app) verbCommand(command *cobra.Command, past string, event func(context.Context, chosen) (lifecycle.Command, error)) *cobra.Command {
 	command.Args = cobra.RangeArgs(1, 2)
 	command.RunE = a.connected(func(ctx context.Context, target sync.Target, args []string) error {
-		tasks, err := a.chooseTasks(ctx, target, args, false)
+		tasks, err := a.chooseTasks(ctx, target, args)
 		if err != nil {
 			return err
 		}
-		done, err := a.do(ctx, tasks, verb())
+		verb, err := event(ctx, tasks)
+		if err != nil {
+			return err
+		}
+		done, err := a.do(ctx, tasks, verb)
 		return a.printDone(past, done, err)
 	})
 	return a.withTarget(command)
+}
+
+func always(command lifecycle.Command) func(context.Context, chosen) (lifecycle.Command, error) {
+	return func(context.Context, chosen) (lifecycle.Command, error) { return command, nil }
 }
 
 func (a *app) suspendCommand() *cobra.Command {
 	return a.verbCommand(&cobra.Command{
 		Use:     "suspend TASK",
 		Short:   "Free a task's worker until it is resumed or gets a request",
-		Example: "  axsync suspend triage --local",
-	}, "suspended", func() plan.Verb { return plan.Suspend("suspend") })
+		Example: "  axsync suspend triage --local\n  axsync suspend -l team=research --local",
+	}, "suspended", always(lifecycle.Suspend{}))
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -115,16 +114,38 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use:     "resume TASK",
 		Short:   "Wake a suspended task",
 		Example: "  axsync resume triage --local",
-	}, "resumed", plan.Resume)
+	}, "resumed", always(lifecycle.Resume{}))
 }
 
 func (a *app) rerunCommand() *cobra.Command {
-	var fresh bool
+	var fresh, yes bool
 	command := &cobra.Command{
 		Use:     "rerun TASK",
 		Short:   "Run a task's command again",
-		Example: "  axsync rerun nightly-audit --local\n  axsync rerun nightly-audit --local --fresh",
+		Long:    "Run a task's command again. It asks before it ends a run that has not finished.",
+		Example: "  axsync rerun nightly-audit --local\n  axsync rerun nightly-audit --local --fresh --yes",
 	}
 	command.Flags().BoolVar(&fresh, "fresh", false, "delete everything in /workspace first, for good")
-	return a.verbCommand(command, "started again", func() plan.Verb { return plan.Rerun(fresh) })
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return a.verbCommand(command, "started again", func(ctx context.Context, tasks chosen) (lifecycle.Command, error) {
+		if yes {
+			return lifecycle.Rerun{Fresh: fresh}, nil
+		}
+		return lifecycle.Rerun{Fresh: fresh}, a.confirmRerun(ctx, tasks)
+	})
+}
+
+func (a *app) confirmRerun(ctx context.Context, tasks chosen) error {
+	sightings, err := tasks.LookAt(ctx, tasks.keys)
+	// A task that is held has finished, or refuses the command.
+	unfinished := slices.DeleteFunc(sightings, func(sighting lifecycle.Sighting) bool {
+		return sighting.Actor == nil || sighting.Actor.Holds.Any() || sighting.Outcome() != nil
+	})
+	switch {
+	case err != nil || len(unfinished) == 0:
+		return err
+	case len(unfinished) == 1:
+		return a.confirm(ctx, unfinished[0].Actor.String()+" has not finished. End that run and start another?")
+	}
+	return a.confirm(ctx, display.Count(len(unfinished), "task")+" have not finished. End those runs and start others?")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/sync"
 )
@@ -36,7 +37,7 @@ func (a *app) watchCommand() *cobra.Command {
 func (a *app) watch(ctx context.Context, target sync.Target, args []string) (err error) {
 	name := ""
 	if len(args) > 0 && !slices.Equal(args, []string{"tasks"}) && !slices.Equal(args, []string{"task"}) {
-		if name, err = taskArgument(args); err != nil {
+		if name, err = a.taskArgument(args); err != nil {
 			return err
 		}
 	}
@@ -49,10 +50,10 @@ func (a *app) watch(ctx context.Context, target sync.Target, args []string) (err
 		if shown, err = a.printChanged(shown, objects); err != nil {
 			return err
 		}
-		if name != "" && objects[0].Status.Phase == sync.Failed {
+		if name != "" && objects[0].Status.Phase == lifecycle.PhaseFailed {
 			return fmt.Errorf("task %s failed: %s", name, objects[0].Status.Ready().Message)
 		}
-		if name != "" && objects[0].Status.Phase == sync.Succeeded {
+		if name != "" && objects[0].Status.Phase == lifecycle.PhaseSucceeded {
 			return nil
 		}
 		// A large fleet is read at most a fifth of the time.

@@ -66,7 +66,7 @@ func (a *app) askLivePolicy(command *cobra.Command, answer *report.Why) error {
 		return err
 	}
 	policy, err := connection.Substrate.Policy(command.Context(), answer.Task)
-	answer.CompareWith(policy.Rules, !actor.Holds.Quarantined.IsZero())
+	answer.CompareWith(policy.Rules, actor.Holds.IsQuarantined())
 	return err
 }
 

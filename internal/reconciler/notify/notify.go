@@ -3,6 +3,7 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/sync"
 )
 
 const (
@@ -37,6 +39,9 @@ const (
 	DriftGone Kind = "driftGone"
 	Failed    Kind = "failed"
 	Recovered Kind = "recovered"
+	// Outage says that a loop cannot do something, and OutageOver that it can again.
+	Outage     Kind = "outage"
+	OutageOver Kind = "outageOver"
 )
 
 // Event is the body of one request.
@@ -49,8 +54,11 @@ type Event struct {
 	Env     string `json:"env,omitempty"`
 	Commit  string `json:"commit,omitempty"`
 	Message string `json:"message"`
-	// Tasks has a line for each of the first tasks that drifted.
+	// Tasks has a line for each of the first tasks that drifted or failed.
 	Tasks []string `json:"tasks,omitempty"`
+	// Duty and Since are those of an outage.
+	Duty  sync.Duty `json:"duty,omitempty"`
+	Since time.Time `json:"since,omitzero"`
 }
 
 // NewEvent describes a fleet at a commit.
@@ -71,8 +79,19 @@ func DriftEvent(kind Kind, identity plan.Identity, commit string, changes []*pla
 	return event
 }
 
+func failedRunsEvent(r sync.Report) Event {
+	event := NewEvent(Failed, r.Identity, r.Commit, display.Count(len(r.FailedRuns), "task")+" failed")
+	for _, run := range r.FailedRuns[:min(len(r.FailedRuns), maxTasks)] {
+		event.Tasks = append(event.Tasks, run.FullName()+": "+run.Reason)
+	}
+	return event
+}
+
 var (
-	headlines = map[Kind]string{Drift: "has drifted", Healed: "drifted, and was healed", DriftGone: "matches Git again", Failed: "failed to sync", Recovered: "has recovered"}
+	headlines = map[Kind]string{
+		Drift: "has drifted", Healed: "drifted, and was healed", DriftGone: "matches Git again", Failed: "failed to sync", Recovered: "has recovered",
+		Outage: "is not looked after", OutageOver: "is looked after again",
+	}
 	// Slack reads mentions and links between angle brackets, and has no escape for a backtick.
 	slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'")
 )
@@ -87,7 +106,11 @@ func (e Event) text() string {
 		at = fmt.Sprintf(" at %.7s", e.Commit)
 	}
 	owner := plan.Identity{Fleet: e.Fleet, Env: e.Env}.Owner()
-	return fmt.Sprintf("axsync: fleet %s %s%s\n```\n%s\n```", owner, headlines[e.Kind], at, slackText.Replace(strings.Join(lines, "\n")))
+	headline := headlines[e.Kind]
+	if e.Kind == Failed && len(e.Tasks) > 0 {
+		headline = "has a failed run"
+	}
+	return fmt.Sprintf("axsync: fleet %s %s%s\n```\n%s\n```", cmp.Or(owner, "(not named yet)"), headline, at, slackText.Replace(strings.Join(lines, "\n")))
 }
 
 // Webhook is where events go. Its URL is a secret, and no error quotes it.

@@ -3,6 +3,7 @@ package notify
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/charmbracelet/log"
 
@@ -15,6 +16,7 @@ const maxQueued = 100
 // Watcher turns a loop's reports into events, one for each thing that is new.
 type Watcher struct {
 	webhook *Webhook
+	holder  string
 	logger  *log.Logger
 	queue   chan Event
 
@@ -22,16 +24,21 @@ type Watcher struct {
 	failure, drift string
 	// invalid is the rejected tip. While there is one, passes speak of the good commit.
 	invalid, good string
+	// outages are those that were announced. Only Outages uses them.
+	outages []sync.Outage
 }
 
-// NewWatcher returns a Watcher that sends nothing until Run is called.
-func NewWatcher(webhook *Webhook, logger *log.Logger) *Watcher {
-	return &Watcher{webhook: webhook, logger: logger, queue: make(chan Event, maxQueued)}
+// NewWatcher returns a Watcher that sends nothing until Run is called. Holder names the loop.
+func NewWatcher(webhook *Webhook, holder string, logger *log.Logger) *Watcher {
+	return &Watcher{webhook: webhook, holder: holder, logger: logger, queue: make(chan Event, maxQueued)}
 }
 
 // Report is called by the loop, and never blocks.
 func (w *Watcher) Report(r sync.Report) {
 	w.noteFailure(r)
+	if len(r.FailedRuns) > 0 {
+		w.post(failedRunsEvent(r))
+	}
 	if r.Result == nil || r.Stage == sync.Unavailable {
 		return
 	}
@@ -47,6 +54,23 @@ func (w *Watcher) Report(r sync.Report) {
 		w.drift = drift
 		w.post(event)
 	}
+}
+
+// Outages is called by the loop, and never blocks. Each replica speaks of its own, since
+// nobody leads while the state store is away.
+func (w *Watcher) Outages(current []sync.Outage) {
+	announce := func(kind Kind, outages, known []sync.Outage, text func(sync.Outage) string) {
+		for _, outage := range outages {
+			if !slices.ContainsFunc(known, func(other sync.Outage) bool { return other.Duty == outage.Duty }) {
+				event := NewEvent(kind, outage.Identity, "", w.holder+" "+text(outage))
+				event.Duty, event.Since = outage.Duty, outage.Since.UTC()
+				w.post(event)
+			}
+		}
+	}
+	announce(Outage, current, w.outages, sync.Outage.String)
+	announce(OutageOver, w.outages, current, func(outage sync.Outage) string { return "can " + outage.Duty.Text() + " again" })
+	w.outages = current
 }
 
 func (w *Watcher) noteFailure(r sync.Report) {

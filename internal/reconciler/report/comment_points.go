@@ -79,7 +79,7 @@ func (r Review) obstacles() []string {
 		}
 		points = append(points, point)
 	}
-	return append(points, "If this is merged, none of it is applied, and the last valid commit stays in force.")
+	return append(points, "If this is merged, only its revocations are applied, and the last valid commit stays in force.")
 }
 
 func (r Review) rulesText(severity plan.Severity) string {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,7 +52,13 @@ func (t *Terminal) objectHistory(key manifest.Key, history []state.Apply) {
 			}
 			var details []string
 			for _, target := range change.Granted {
+				if slices.Contains(change.Weakened, target) {
+					target += " (unread TLS)"
+				}
 				details = append(details, "+"+target)
+			}
+			for _, target := range change.Strengthened {
+				details = append(details, "-"+target+" (unread TLS)")
 			}
 			for _, target := range change.Revoked {
 				details = append(details, "-"+target)

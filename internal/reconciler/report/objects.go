@@ -12,9 +12,9 @@ import (
 
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
-	"github.com/axsync/axsync/sync"
 )
 
 // Object is a recorded object as `get` and `describe` show it.
@@ -22,9 +22,9 @@ type Object struct {
 	Kind     manifest.Kind `json:"kind"`
 	Metadata Metadata      `json:"metadata"`
 	// Task and Status are for tasks, and Summary for the other kinds.
-	Task    *TaskSpec     `json:"spec,omitempty"`
-	Status  *sync.Status  `json:"status,omitempty"`
-	Summary *state.Shared `json:"summary,omitempty"`
+	Task    *TaskSpec         `json:"spec,omitempty"`
+	Status  *lifecycle.Status `json:"status,omitempty"`
+	Summary *state.Shared     `json:"summary,omitempty"`
 }
 
 // Metadata says which object it is and where it came from.
@@ -48,7 +48,7 @@ type TaskSpec struct {
 }
 
 // NewObject shows a record. Sighting counts only for a task.
-func NewObject(owner state.Owner, record *state.Record, sighting sync.Sighting) Object {
+func NewObject(owner state.Owner, record *state.Record, sighting lifecycle.Sighting) Object {
 	object := Object{Kind: record.Kind, Summary: record.Shared, Metadata: Metadata{
 		Atespace: record.Atespace, Name: record.Name, Fleet: owner, File: record.File, Commit: record.Commit, Created: record.Created,
 	}}

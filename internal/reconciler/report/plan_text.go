@@ -60,7 +60,7 @@ func (t *Terminal) Violations(violations []plan.Violation) {
 		first, colour, verdict := alike[0], t.yellow, "Warning from "
 		switch {
 		case first.IsTransient():
-			colour, verdict = t.red, "An apply is held back by "
+			colour, verdict = t.red, "Deferred by "
 		case first.Severity == plan.Deny:
 			colour, verdict = t.red, "Refused by "
 		case first.Severity == plan.RequireApproval:

@@ -19,24 +19,29 @@ type reachEdit struct {
 	target  string
 	// credential is empty when the edit is about the host itself.
 	credential string
+	// unread says that the edit is only about passing TLS on unread, to a host that stays reachable.
+	unread bool
 }
 
 func editsOf(change egress.Change) []reachEdit {
 	var edits []reachEdit
 	add := func(granted bool, targets []string, credentials []egress.Credential) {
 		for _, target := range targets {
-			edits = append(edits, reachEdit{granted: granted, target: target})
+			edits = append(edits, reachEdit{granted: granted, target: target, unread: granted && slices.Contains(change.Weakened, target)})
 		}
 		for _, alike := range partition(credentials, func(c egress.Credential) [2]string { return [2]string{c.Target, c.Source} }) {
 			text := strings.TrimPrefix(alike[0].Source, egress.KubernetesSecrets) + " in " + alike[0].Header
 			for _, other := range alike[1:] {
 				text += " or " + other.Header
 			}
-			edits = append(edits, reachEdit{granted, alike[0].Target, text})
+			edits = append(edits, reachEdit{granted: granted, target: alike[0].Target, credential: text})
 		}
 	}
 	add(true, change.Added, change.CredentialsAdded)
 	add(false, change.Removed, change.CredentialsRemoved)
+	for _, target := range change.Strengthened {
+		edits = append(edits, reachEdit{target: target, unread: true})
+	}
 	return edits
 }
 
@@ -53,6 +58,10 @@ func (e reachEdit) alert() string {
 	switch {
 	case e.credential != "":
 		return "credential " + e.credential
+	case e.unread && e.granted:
+		return "weaker protocol: any TLS, unread"
+	case e.unread:
+		return "only unread TLS; HTTPS stays"
 	case !e.granted:
 		return ""
 	case host == egress.AnyHost:

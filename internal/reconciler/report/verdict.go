@@ -44,14 +44,14 @@ func (r Review) verdict() Verdict {
 	case r.Plan == nil:
 		return Verdict{Failed, "❌", "Cannot be planned", r.Failure}
 	}
-	denied, held := r.violations(plan.Deny), r.violations(plan.RequireApproval)
+	denied, awaiting := r.violations(plan.Deny), r.violations(plan.RequireApproval)
 	switch {
 	case len(denied) > 0:
 		return Verdict{Failed, "⛔", "Denied by policy", denied[0].Rule + ": " + denied[0].Message}
 	case len(r.Plan.Problems) > 0:
 		return Verdict{Failed, "❌", display.Count(len(r.Plan.Problems), "task") + " cannot be applied", r.Plan.Problems[0].Message}
-	case len(held) > 0 && !r.Approved:
-		return Verdict{Waiting, "✋", "Needs approval", held[0].Rule + ", from " + strings.Join(held[0].Approvers, " or ")}
+	case len(awaiting) > 0 && !r.Approved:
+		return Verdict{Waiting, "✋", "Needs approval", awaiting[0].Rule + ", from " + strings.Join(awaiting[0].Approvers, " or ")}
 	}
 	return r.passing()
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/axsync/axsync/sync"
 )
 
-// Reviews finds approvals on GitHub. Every commit that touched the held objects' files must
+// Reviews finds approvals on GitHub. Every commit that touched the deferred objects' files must
 // be the merge of an approved pull request, or a harmless one could vouch for another's change.
 func Reviews(client *github.Client, repository func() *source.Repository) sync.Reviews {
 	return func(ctx context.Context, review sync.Review) (string, error) {

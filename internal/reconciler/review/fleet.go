@@ -17,8 +17,8 @@ type fleetState struct {
 	plan.Identity
 	// good is the commit in force, and invalid the last one that was rejected.
 	good, invalid string
-	// settled is the last commit whose pass has ended.
-	settled  string
+	// passed is the last commit whose pass has ended.
+	passed   string
 	landings []*landing
 	// closings counts the pull requests that were seen to close.
 	closings int
@@ -40,11 +40,11 @@ type landing struct {
 	version int
 }
 
-func (t *term) report(r sync.Report) {
+func (t *leadership) report(r sync.Report) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	f := &t.fleet
-	before := [...]string{f.settled, f.invalid}
+	before := [...]string{f.passed, f.invalid}
 	f.Identity = r.Identity
 	publisher := Publisher{t.config.Client, r.Identity}
 	for _, l := range f.landingsOf(r) {
@@ -58,10 +58,10 @@ func (t *term) report(r sync.Report) {
 		}
 	}
 	if r.Stage != sync.Invalid && (r.Result != nil || r.Stage != sync.Applying) {
-		f.settled = r.Commit
+		f.passed = r.Commit
 	}
 	parallel.Wake(t.wakeResults)
-	if before != [...]string{f.settled, f.invalid} {
+	if before != [...]string{f.passed, f.invalid} {
 		parallel.Wake(t.wakePulls)
 	}
 }
@@ -90,7 +90,7 @@ func (l *landing) isOpen() bool { return l.Stage == sync.Applying || l.Stage == 
 
 func (l *landing) note(r sync.Report) {
 	count, own := len(l.Changes), l.Commit == r.Commit
-	if r.Result != nil && !l.complete && (own || l.Held || l.Stage == sync.Unavailable) {
+	if r.Result != nil && !l.complete && (own || l.Deferred || l.Stage == sync.Unavailable) {
 		for _, outcome := range r.Result.Outcomes {
 			if outcome.Change.Cause == plan.Git && !l.tried[outcome.Key] {
 				l.tried[outcome.Key], l.Changes = true, append(l.Changes, outcome.Change)
@@ -101,12 +101,12 @@ func (l *landing) note(r sync.Report) {
 	if l.version == 0 || count != len(l.Changes) || l.Stage != r.Stage || l.Message != r.Message {
 		l.version++
 	}
-	l.Held = r.Held
+	l.Deferred = r.Deferred
 	l.Stage, l.Message, l.complete = r.Stage, r.Message, l.complete || r.Stage == sync.Synced
 }
 
 // current returns a copy of the state, without its landings.
-func (t *term) current() fleetState {
+func (t *leadership) current() fleetState {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	f := t.fleet

@@ -29,7 +29,7 @@ type Links interface {
 
 // Open lists the open pull requests, newest first.
 func (s *Service) Open() []Open {
-	t := s.term.Load()
+	t := s.leadership.Load()
 	if t == nil {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (s *Service) Open() []Open {
 	return slices.Clone(t.shown)
 }
 
-func (t *term) showListed(listed []github.Pull) {
+func (t *leadership) showListed(listed []github.Pull) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	shown := make([]Open, len(listed))
@@ -52,7 +52,7 @@ func (t *term) showListed(listed []github.Pull) {
 	t.shown = shown
 }
 
-func (t *term) findShown(number int) (int, bool) {
+func (t *leadership) findShown(number int) (int, bool) {
 	return slices.BinarySearchFunc(t.shown, number, func(open Open, number int) int { return cmp.Compare(number, open.Number) })
 }
 
@@ -69,7 +69,7 @@ func terminalText(review report.Review) string {
 	return text
 }
 
-func (t *term) showDraft(number int, d *draft) {
+func (t *leadership) showDraft(number int, d *draft) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if at, found := t.findShown(number); found {
@@ -78,7 +78,7 @@ func (t *term) showDraft(number int, d *draft) {
 }
 
 // postOutcome links a commit's status to its page, if there is one.
-func (t *term) postOutcome(status github.Status) {
+func (t *leadership) postOutcome(status github.Status) {
 	if t.config.Links != nil {
 		status.URL = t.config.Links.Commit(status.Commit)
 	}

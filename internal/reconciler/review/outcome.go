@@ -44,8 +44,8 @@ type Outcome struct {
 	Changes []*plan.Change
 	// Shared says that other merges or commits were applied in the same pass.
 	Shared bool
-	// Held says that some changes wait for an approval, or for the end of a freeze.
-	Held bool
+	// Deferred says that some changes wait for an approval, or for the end of a freeze.
+	Deferred bool
 }
 
 var headlines = map[sync.Stage]string{
@@ -62,8 +62,8 @@ const (
 // with returns the comment as it reads after the outcome, for a pull request that was merged at head.
 func (c comment) with(outcome Outcome, identity plan.Identity, head string) comment {
 	headline := headlines[outcome.Stage]
-	if outcome.Held {
-		headline = "✋ Merged, and held back"
+	if outcome.Deferred {
+		headline = "✋ Merged, and deferred"
 	}
 	text := fmt.Sprintf("### %s · %s", headline, report.Code(string(identity.Owner())))
 	text += fmt.Sprintf("\n- **At %.7s:** %s", outcome.Commit, report.Code(outcome.Message))
@@ -72,7 +72,7 @@ func (c comment) with(outcome Outcome, identity plan.Identity, head string) comm
 	case compared && c.Applied == outcome.Commit && len(outcome.Changes) == 0:
 		// After a restart, only the comment knows what was done.
 		text += comparisonStart + earlier
-	case len(outcome.Changes) > 0 && !outcome.Held || outcome.Stage == sync.Synced:
+	case len(outcome.Changes) > 0 && !outcome.Deferred || outcome.Stage == sync.Synced:
 		text += comparisonStart + c.compare(outcome, head)
 	}
 	c.outcome, c.Applied = text+outcomeEnd, outcome.Commit

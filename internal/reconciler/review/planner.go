@@ -18,7 +18,7 @@ import (
 type planner struct {
 	config         *Config
 	git            *source.Git
-	trusted, forks bench
+	trusted, forks comparer
 }
 
 // base is what pull requests are planned against.
@@ -29,8 +29,8 @@ type base struct {
 
 // reset frees the parsed fleets.
 func (p *planner) reset() {
-	p.trusted = bench{path: p.config.Path, options: p.config.Options}
-	p.forks = bench{path: p.config.Path, options: withoutSecrets(p.config.Options)}
+	p.trusted = comparer{path: p.config.Path, options: p.config.Options}
+	p.forks = comparer{path: p.config.Path, options: withoutSecrets(p.config.Options)}
 }
 
 func (p *planner) close() {
@@ -133,13 +133,13 @@ func (p *planner) merge(ctx context.Context, at base, pull github.Pull) (compari
 			return comparison{}, nil, err
 		}
 	}
-	bench := &p.forks
+	comparer := &p.forks
 	if !pull.IsFork() {
-		bench, merged = &p.trusted, merged.Trusted(ctx)
+		comparer, merged = &p.trusted, merged.Trusted(ctx)
 	} else if editedBytes(good, merged, p.config.Path) > maxForkBytes {
 		return comparison{}, nil, errLargeFork
 	}
-	compared, err := bench.compare(good.Trusted(ctx), merged)
+	compared, err := comparer.compare(good.Trusted(ctx), merged)
 	if err != nil {
 		return comparison{}, nil, errNoFleet
 	}

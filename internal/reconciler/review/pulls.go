@@ -25,7 +25,7 @@ const (
 
 // pulls is the job that keeps each open pull request's plan current.
 type pulls struct {
-	*term
+	*leadership
 	planner planner
 	open    map[int]*openPull
 }
@@ -52,8 +52,8 @@ type openPull struct {
 	logged  string
 }
 
-func newPulls(t *term) *pulls {
-	p := &pulls{term: t, planner: planner{config: &t.config}}
+func newPulls(t *leadership) *pulls {
+	p := &pulls{leadership: t, planner: planner{config: &t.config}}
 	p.planner.reset()
 	return p
 }
@@ -61,7 +61,7 @@ func newPulls(t *term) *pulls {
 // baseOf is not ready while the loop has yet to apply the tip: a plan would show the tip's changes too.
 func (p *pulls) baseOf(fleet fleetState) (at base, ready bool) {
 	at = base{tip: p.config.Followed.Tip(), good: fleet.good}
-	return at, at.tip != "" && (at.tip == fleet.settled || at.tip == fleet.invalid)
+	return at, at.tip != "" && (at.tip == fleet.passed || at.tip == fleet.invalid)
 }
 
 func (p *pulls) round(ctx context.Context) error {

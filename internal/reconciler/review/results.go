@@ -14,7 +14,7 @@ const maxLandedCommits = 30
 
 // results is the job that reports what the loop has done.
 type results struct {
-	*term
+	*leadership
 	told map[string]told
 	// drift is the text that the issue was last given, and issue its URL.
 	drift, issue string

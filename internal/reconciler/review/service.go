@@ -38,9 +38,9 @@ type Config struct {
 // Service keeps GitHub in step with a loop, from goroutines of its own, while that loop leads.
 type Service struct {
 	config Config
-	// term is nil on a standby.
-	term  atomic.Pointer[term]
-	begun chan struct{}
+	// leadership is nil on a standby.
+	leadership atomic.Pointer[leadership]
+	begun      chan struct{}
 }
 
 // NewService returns a Service that sends nothing until Run is called.
@@ -48,15 +48,15 @@ func NewService(config Config) *Service {
 	return &Service{config: config, begun: make(chan struct{}, 1)}
 }
 
-// Report is called by the loop, and never blocks. Only a leader reports, so that begins a term.
+// Report is called by the loop, and never blocks. Only a leader reports, so that begins a leadership.
 func (s *Service) Report(r sync.Report) {
 	if r.Commit == "" {
 		return
 	}
-	t := s.term.Load()
+	t := s.leadership.Load()
 	if t == nil || t.ctx.Err() != nil {
-		t = newTerm(s.config, r.Leads)
-		s.term.Store(t)
+		t = newLeadership(s.config, r.Leads)
+		s.leadership.Store(t)
 		parallel.Wake(s.begun)
 	}
 	t.report(r)
@@ -68,20 +68,20 @@ func (s *Service) Lead(leading bool) {
 	if leading {
 		return
 	}
-	if t := s.term.Load(); t != nil {
+	if t := s.leadership.Load(); t != nil {
 		t.end()
-		s.term.Store(nil)
+		s.leadership.Store(nil)
 	}
 }
 
 // Hint says that a pull request may have changed.
 func (s *Service) Hint() {
-	if t := s.term.Load(); t != nil {
+	if t := s.leadership.Load(); t != nil {
 		parallel.Wake(t.wakePulls)
 	}
 }
 
-// Run works through one term after another, until ctx ends.
+// Run works through one leadership after another, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	for {
 		select {
@@ -89,7 +89,7 @@ func (s *Service) Run(ctx context.Context) {
 			return
 		case <-s.begun:
 		}
-		if t := s.term.Load(); t != nil {
+		if t := s.leadership.Load(); t != nil {
 			stop := context.AfterFunc(ctx, t.end)
 			t.run()
 			stop()

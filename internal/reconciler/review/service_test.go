@@ -91,8 +91,8 @@ func TestAReplicaWhoseLeaseExpiresDropsItsQueuedStatuses(t *testing.T) {
 	// The loop is busy, and has not noticed.
 	r.expired.Store(true)
 	testbed.Eventually(t, func() error {
-		if r.term.Load().ctx.Err() == nil {
-			return errors.New("the term goes on")
+		if r.leadership.Load().ctx.Err() == nil {
+			return errors.New("the leadership goes on")
 		}
 		return nil
 	})

@@ -17,7 +17,7 @@ type FleetReader func(maxAge time.Duration) (*view.Snapshot, error)
 var (
 	readableDesc    = prometheus.NewDesc("target_readable", "Whether Substrate and the state store could be read.", nil, nil)
 	tasksDesc       = prometheus.NewDesc("tasks", "Tasks, by phase.", []string{"phase"}, nil)
-	heldDesc        = prometheus.NewDesc("changes_held", "Whether changes wait, by reason.", []string{"reason"}, nil)
+	heldDesc        = prometheus.NewDesc("changes_held", "Whether changes are deferred, by reason.", []string{"reason"}, nil)
 	quarantinedDesc = prometheus.NewDesc("quarantined_tasks", "Tasks in quarantine.", nil, nil)
 )
 
@@ -48,5 +48,5 @@ func (read fleetCollector) Collect(metrics chan<- prometheus.Metric) {
 	head := snapshot.Head
 	gauge(heldDesc, truth(snapshot.AwaitsApproval()), "approval")
 	gauge(heldDesc, truth(head.Freeze.By != ""), "freeze")
-	gauge(heldDesc, truth(head.Commit != head.Settled), "any")
+	gauge(heldDesc, truth(head.Applied != head.FullyApplied), "any")
 }

@@ -39,6 +39,7 @@ type Metrics struct {
 	registry *prometheus.Registry
 
 	errors, changes, stageFailures  *prometheus.CounterVec
+	outages                         *prometheus.GaugeVec
 	stages                          *prometheus.HistogramVec
 	syncs, revocations              prometheus.Histogram
 	leader, drift, invalid, lastRun prometheus.Gauge
@@ -77,7 +78,9 @@ func NewMetrics(version string, fleet FleetReader) *Metrics {
 	m.stageFailures = counter("stage_failures_total", "Passes, and stages of passes, that were cut short.", "stage")
 	m.stages = factory.NewHistogramVec(seconds("stage_duration_seconds", "How long passes and their stages take."), []string{"stage"})
 	m.syncs = factory.NewHistogram(seconds("sync_duration_seconds", "From reading a revision until the fleet is in sync."))
-	m.revocations = factory.NewHistogram(seconds("egress_propagation_seconds", "From the start of an apply until its last revocation is written."))
+	m.revocations = factory.NewHistogram(seconds("egress_propagation_seconds", "From reading a revision until its last revocation is written."))
+	m.outages = factory.NewGaugeVec(prometheus.GaugeOpts{Name: "outage_since_timestamp_seconds", Help: "Since when the loop cannot do a duty, or 0."}, []string{"duty"})
+	m.Outages(nil)
 
 	// A counter that first appears at 1 shows no increase.
 	m.stageFailures.WithLabelValues("pass")
@@ -111,8 +114,23 @@ func (m *Metrics) Loaded(loaded *sync.Loaded) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.invalid.Set(0)
-	if m.commit = loaded.Commit; m.behindSince.IsZero() {
+	m.commit = loaded.Commit
+	if m.behindSince.IsZero() {
 		m.behindSince = time.Now()
+	}
+}
+
+// Revoked counts a revision whose revocations have landed.
+func (m *Metrics) Revoked(took time.Duration) { m.revocations.Observe(took.Seconds()) }
+
+// Outages takes in all that the loop cannot do.
+func (m *Metrics) Outages(current []sync.Outage) {
+	since := map[sync.Duty]float64{}
+	for _, outage := range current {
+		since[outage.Duty] = float64(outage.Since.Unix())
+	}
+	for _, duty := range sync.Duties {
+		m.outages.WithLabelValues(string(duty)).Set(since[duty])
 	}
 }
 
@@ -139,18 +157,13 @@ func (m *Metrics) Report(report sync.Report) {
 }
 
 func (m *Metrics) count(result *apply.Result) {
-	revokes := false
 	for _, outcome := range result.Outcomes {
 		switch {
 		case outcome.Err == nil:
 			m.changes.WithLabelValues(string(outcome.Change.Action), string(outcome.Change.Cause)).Inc()
-			revokes = revokes || outcome.Goal != nil && outcome.Change.Egress.Revokes()
 		case !errors.Is(outcome.Err, apply.ErrNotReached):
 			m.errors.WithLabelValues(causeOf(outcome.Err)).Inc()
 		}
-	}
-	if revokes {
-		m.revocations.Observe(result.Revoked.Seconds())
 	}
 }
 

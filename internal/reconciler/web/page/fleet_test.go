@@ -91,7 +91,7 @@ func (f *fleet) follow(config page.Config) replica {
 	loop := &sync.Loop{
 		Target: f.target, Source: git, Repository: git.Repository, Desired: sync.Desired{Path: "."}, Identify: identify, Holder: "run",
 		Interval: 50 * time.Millisecond, DriftInterval: 500 * time.Millisecond, Log: log.New(io.Discard),
-		Loaded: config.View.Loaded, Report: config.View.Report, Progress: config.View.Progress, Leading: config.View.Leading,
+		Listeners: sync.Listeners{Loaded: config.View.Loaded, Report: config.View.Report, Progress: config.View.Progress, Leading: config.View.Leading},
 	}
 	ctx, cancel := context.WithCancel(f.t.Context())
 	var running stdsync.WaitGroup

@@ -15,8 +15,8 @@ import (
 	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/internal/reconciler/web/view"
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
-	"github.com/axsync/axsync/sync"
 )
 
 // The tones are classes of the style sheet.
@@ -28,16 +28,16 @@ const (
 	quiet   = "quiet"
 )
 
-var phaseTones = map[sync.Phase]string{
-	sync.Running: good, sync.Succeeded: done, sync.Failed: bad, sync.Pending: waiting,
-	sync.Suspended: "paused", sync.Retired: quiet, sync.Terminating: quiet,
+var phaseTones = map[lifecycle.Phase]string{
+	lifecycle.PhaseRunning: good, lifecycle.PhaseSucceeded: done, lifecycle.PhaseFailed: bad, lifecycle.PhasePending: waiting,
+	lifecycle.PhaseSuspended: "paused", lifecycle.PhaseRetired: quiet, lifecycle.PhaseTerminating: quiet,
 }
 
 var functions = template.FuncMap{
 	"text": text, "count": count, "number": number, "name": nameOf, "taskPath": taskPath, "reason": reasonOf,
 	"commitPath": CommitPath, "pullPath": pullPath, "reachPath": reachPath, "groupPath": groupPath, "isWildcard": isWildcard,
 	"short":     display.ShortCommit,
-	"phaseTone": func(phase sync.Phase) string { return phaseTones[phase] },
+	"phaseTone": func(phase lifecycle.Phase) string { return phaseTones[phase] },
 	"gradeTone": func(grade report.Grade) string {
 		return map[report.Grade]string{report.Passed: good, report.Waiting: waiting, report.Failed: bad}[grade]
 	},
@@ -79,7 +79,7 @@ func reasonOf(task *view.Task) launch.Condition {
 		return launch.Condition{Reason: "Drifted", Message: strings.Join(task.Drift.Drift, "; ")}
 	case len(conditions) > 1:
 		return conditions[1]
-	case task.Status.Phase == sync.Running:
+	case task.Status.Phase == lifecycle.PhaseRunning:
 		return launch.Condition{}
 	case task.Record.Name == "":
 		return launch.Condition{Reason: "NotApplied"}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/axsync/axsync/internal/reconciler/review"
 	"github.com/axsync/axsync/internal/reconciler/web/view"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/sync"
 )
@@ -31,6 +32,8 @@ func standingOf(verdict *view.Verdict) standing {
 // Standing is that of the fleet as a whole.
 func (s *screen) Standing() standing {
 	switch inForce := s.inForce(); {
+	case len(s.Outages) > 0:
+		return standing{bad, "axsync cannot " + s.Outages[0].Duty.Text(), ""}
 	case s.Invalid != nil:
 		return standing{bad, "The latest revision is not valid", s.Invalid.Message}
 	case s.Trouble != nil && s.Snapshot != nil:
@@ -54,14 +57,14 @@ func (s *screen) inForce() standing {
 		return standing{waiting, "Waiting for approval", head.Awaiting.Summary}
 	case s.Pass != nil:
 		return standingOf(s.Pass)
-	case s.Commit != "" && head.Settled == s.Commit && head.Commit == s.Commit:
+	case s.Commit != "" && head.FullyApplied == s.Commit && head.Applied == s.Commit:
 		return standing{good, "Applied", ""}
 	}
 	return standing{waiting, "Not applied yet", ""}
 }
 
 type phaseCount struct {
-	Phase sync.Phase
+	Phase lifecycle.Phase
 	Count int
 	// Start and Share are percentages of the fleet.
 	Start, Share float64
@@ -72,7 +75,7 @@ func phaseCounts(snapshot *view.Snapshot) []phaseCount {
 	start := 0.0
 	for _, phase := range view.Phases {
 		n := snapshot.ByPhase[phase]
-		if n > 0 || phase != sync.Terminating {
+		if n > 0 || phase != lifecycle.PhaseTerminating {
 			share := 100 * float64(n) / float64(max(1, len(snapshot.Tasks)))
 			counts, start = append(counts, phaseCount{phase, n, start, share}), start+share
 		}
@@ -81,7 +84,7 @@ func phaseCounts(snapshot *view.Snapshot) []phaseCount {
 }
 
 func needsAttention(task *view.Task) bool {
-	return task.Status.Phase == sync.Failed || task.Drift != nil || len(task.Status.Conditions) > 1 || task.Record.Task.Quarantine != nil
+	return task.Status.Phase == lifecycle.PhaseFailed || task.Drift != nil || len(task.Status.Conditions) > 1 || task.Record.Task.Quarantine != nil
 }
 
 func (s *screen) overview() {
@@ -96,7 +99,7 @@ func (s *screen) overview() {
 		ReviewsPulls   bool
 		Applies        []state.Apply
 	}{
-		Commit: cmp.Or(s.Commit, s.Snapshot.Head.Commit), Phases: phaseCounts(s.Snapshot),
+		Commit: cmp.Or(s.Commit, s.Snapshot.Head.Applied), Phases: phaseCounts(s.Snapshot),
 		Picture: draw(s.Snapshot.Groups, 4, 8), Groups: rowsOf(firstOf(s.Snapshot.Groups, 4)),
 		Applies: firstOf(s.Snapshot.Applies, glance),
 	}

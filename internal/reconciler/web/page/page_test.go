@@ -8,6 +8,7 @@ import (
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/reconciler/web/page"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"
@@ -88,7 +89,7 @@ func TestTheSearchAnswersForWhatTasksHoldAndNotForGit(t *testing.T) {
 	key := keyOf("triage")
 	actor, policy := must(f.target.Substrate.Actor(t.Context(), key)), must(f.target.Substrate.Policy(t.Context(), key))
 	open := egress.Policy{{Host: "*", Port: 443, Protocol: egress.Passthrough}}
-	must(f.target.Substrate.Writer(func() error { return nil }).SetPolicy(t.Context(), actor, policy, open))
+	must(f.target.Substrate.Writer(func() error { return nil }).SetPolicy(t.Context(), actor, policy, func(egress.Policy) egress.Policy { return open }))
 	r.shows("reach?host=held.example.com", "1 task can reach", "triage", "*:443 wildcard")
 	r.shows("tasks?phase=Attention", "triage Running coding Drifted")
 }
@@ -100,7 +101,7 @@ func TestLookingWakesNoTask(t *testing.T) {
 	r.shows("task?name=triage", "Ready True")
 	reconciler := &sync.Reconciler{Target: f.target, Identity: plan.Identity{Fleet: "acme"}}
 	if err := reconciler.Locked(t.Context(), sync.Lock{Holder: "suspend", Timeout: time.Minute}, func(applier *apply.Applier) error {
-		_, err := reconciler.Do(t.Context(), applier, plan.Suspend("suspend"), []manifest.Key{keyOf("triage")}, "test")
+		_, err := reconciler.Do(t.Context(), applier, sync.Each([]manifest.Key{keyOf("triage")}, lifecycle.Suspend{}), "test")
 		return err
 	}); err != nil {
 		t.Fatal(err)

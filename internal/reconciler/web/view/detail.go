@@ -9,8 +9,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
-	"github.com/axsync/axsync/sync"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // Detail is what Substrate and a running task's runner say of one task.
 type Detail struct {
-	Status sync.Status
+	Status lifecycle.Status
 	Egress egress.Policy
 }
 
@@ -57,7 +57,7 @@ func (v *View) Detail(task *Task, maxAge time.Duration) (*Detail, error) {
 		}
 		sighting, err := v.target.Look(ctx, task.Key)
 		if err != nil || !task.owns(sighting.Actor) {
-			return &Detail{Status: sync.Sighting{}.Status(*task.Record.Task)}, err
+			return &Detail{Status: lifecycle.Sighting{}.Status(*task.Record.Task)}, err
 		}
 		live, err := v.target.Substrate.Policy(ctx, task.Key)
 		return &Detail{Status: sighting.Status(*task.Record.Task), Egress: live.Rules}, err

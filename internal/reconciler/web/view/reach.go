@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/state"
 )
 
 // maxPolicyReads bounds what one snapshot asks Substrate about policies that are not Git's.
@@ -36,7 +38,7 @@ func (v *View) group(ctx context.Context, s *Snapshot) error {
 			hashed[&wanted.Egress[0]], known.byDigest[wanted.Egress.Digest()] = true, wanted.Egress
 		}
 	}
-	known.byDigest[emptyDigest] = nil
+	known.byDigest[state.NoEgress] = nil
 
 	groups := map[[3]string]*Group{}
 	for _, task := range s.Tasks {
@@ -58,17 +60,15 @@ func (v *View) group(ctx context.Context, s *Snapshot) error {
 	return nil
 }
 
-var emptyDigest = egress.Policy{}.Digest()
-
 // digestOf returns "" for a policy that it would take one read too many to know.
 func (p *policies) digestOf(ctx context.Context, task *Task) (string, error) {
 	recorded := task.Record.Task
-	isSettled := task.Drift == nil && !recorded.Unfinished
+	isSettled := task.Drift == nil && recorded.Intent.Kind != state.Change
 	switch _, isKnown := p.byDigest[recorded.EgressDigest]; {
 	case task.actor == nil && recorded.UID == "":
-		return emptyDigest, nil
-	case isSettled && (recorded.Quarantine != nil || !recorded.Retired.IsZero()):
-		return emptyDigest, nil
+		return state.NoEgress, nil
+	case isSettled && (recorded.Quarantine != nil || recorded.Holds.Has(hold.Retired)):
+		return state.NoEgress, nil
 	case isSettled && isKnown:
 		return recorded.EgressDigest, nil
 	case p.reads == maxPolicyReads:

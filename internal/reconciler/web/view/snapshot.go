@@ -6,18 +6,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
-	"github.com/axsync/axsync/sync"
 )
 
 // maxApplies is how much of the history a snapshot holds.
 const maxApplies = 100
 
 // Phases lists every phase, in the order in which they are shown.
-var Phases = []sync.Phase{sync.Running, sync.Succeeded, sync.Failed, sync.Pending, sync.Suspended, sync.Retired, sync.Terminating}
+var Phases = []lifecycle.Phase{lifecycle.PhaseRunning, lifecycle.PhaseSucceeded, lifecycle.PhaseFailed, lifecycle.PhasePending, lifecycle.PhaseSuspended, lifecycle.PhaseRetired, lifecycle.PhaseTerminating}
 
 // Snapshot is the whole fleet at one moment. Nobody edits it.
 type Snapshot struct {
@@ -25,7 +25,7 @@ type Snapshot struct {
 	Head state.Head
 	// Tasks has those in Git and those that are recorded, in the order of their keys.
 	Tasks   []*Task
-	ByPhase map[sync.Phase]int
+	ByPhase map[lifecycle.Phase]int
 	// Groups has every task whose egress is known, and Unknown counts the rest.
 	Groups  []*Group
 	Unknown int
@@ -39,7 +39,7 @@ type Task struct {
 	// Wanted holds no task for one that has left Git; Record is empty before the first apply.
 	Wanted Wanted
 	Record *state.Record
-	Status sync.Status
+	Status lifecycle.Status
 	Drift  *plan.Change
 	// Gateway is empty when the task's egress is implied.
 	Gateway string
@@ -47,7 +47,7 @@ type Task struct {
 	actor *substrate.Actor
 }
 
-// AwaitsApproval reports whether a change is held until someone approves it.
+// AwaitsApproval reports whether a change is deferred until someone approves it.
 func (s *Snapshot) AwaitsApproval() bool {
 	return s.Head.Awaiting.ID != "" && s.Head.Awaiting.ID != s.Head.Approved.ID
 }
@@ -65,7 +65,7 @@ func (v *View) read(ctx context.Context) (_ *Snapshot, err error) {
 	news, wanted := v.news, maps.Clone(v.wanted)
 	v.mutex.Unlock()
 
-	s, store := &Snapshot{Time: time.Now(), ByPhase: map[sync.Phase]int{}}, v.target.State
+	s, store := &Snapshot{Time: time.Now(), ByPhase: map[lifecycle.Phase]int{}}, v.target.State
 	if s.Head, err = store.Head(ctx, news.Owner()); err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (v *View) read(ctx context.Context) (_ *Snapshot, err error) {
 		}
 	}
 	for _, task := range s.Tasks {
-		task.Status = sync.Sighting{Actor: task.actor}.Status(*task.Record.Task)
+		task.Status = lifecycle.Sighting{Actor: task.actor}.Status(*task.Record.Task)
 		s.ByPhase[task.Status.Phase]++
 	}
 	return s, v.group(ctx, s)
@@ -133,5 +133,5 @@ func (v *View) findActors(ctx context.Context, s *Snapshot) error {
 // owns is false for an actor of the same name that this fleet did not make.
 func (t *Task) owns(actor *substrate.Actor) bool {
 	recorded := t.Record.Task
-	return actor != nil && (actor.UID == recorded.UID || recorded.UID == "" && recorded.Unfinished)
+	return actor != nil && (actor.UID == recorded.UID || recorded.UID == "" && recorded.Intent.Kind == state.Change)
 }

@@ -40,6 +40,8 @@ type News struct {
 	Drift         []*plan.Change
 	// Done and Total count the tasks of the apply under way.
 	Done, Total int
+	// Outages are what this replica cannot do.
+	Outages []sync.Outage
 	// Standby says that another replica leads.
 	Standby bool
 }
@@ -112,6 +114,13 @@ func (v *View) Leading(leading bool) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	v.news.Standby, v.news.Pass, v.news.Invalid, v.news.Drift, v.news.Total = !leading, nil, nil, nil, 0
+}
+
+// Outages takes in all that the loop cannot do.
+func (v *View) Outages(current []sync.Outage) {
+	v.mutex.Lock()
+	defer v.mutex.Unlock()
+	v.news.Outages = current
 }
 
 // Progress takes in how far an apply has come.

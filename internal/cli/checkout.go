@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/axsync/axsync/internal/reconciler/source"
+	"github.com/axsync/axsync/sync"
+)
+
+// checkout is a fleet on disk, joined to its target.
+type checkout struct {
+	*sync.Once
+	connection *connection
+	fleet      *localFleet
+}
+
+// planFlags change what a plan decides.
+type planFlags struct{ refreshImages, allowPrune, retry bool }
+
+// openCheckout takes a fleet that read has given, valid or not.
+func (a *app) openCheckout(ctx context.Context, path string, read func(string) (*localFleet, error), flags planFlags) (*checkout, error) {
+	if err := a.target.check(); err != nil {
+		return nil, err
+	}
+	fleet, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	settings, isNamed := fleet.Settings()
+	if !isNamed && a.fleet.name == "" {
+		return nil, fleet.Invalid()
+	}
+	identity, err := a.fleet.identify(settings, a.target.nameFrom(fleet.directory))
+	if err != nil {
+		return nil, cmp.Or(fleet.Invalid(), err)
+	}
+	if fleet.Invalid() == nil && fleet.IsNarrowed() && len(fleet.Request().Keys) == 0 {
+		return nil, fmt.Errorf("%s holds no object of this fleet: it has no AX manifest, or `exclude` or the environment leaves it out", path)
+	}
+	c := &checkout{fleet: fleet}
+	if c.connection, err = a.connect(ctx); err != nil {
+		return nil, errors.Join(fleet.Invalid(), err)
+	}
+	history := sync.History{Path: filepath.ToSlash(fleet.Below), Options: fleet.desired.Options}
+	if history.Repository, history.Prefix, err = repositoryAround(fleet.directory); err != nil {
+		c.connection.close()
+		return nil, err
+	}
+	c.Once = &sync.Once{
+		Reconciler: &sync.Reconciler{Target: c.connection.Target, Identity: identity, History: history},
+		Loaded:     fleet.Loaded, Wake: c.connection.wakeTasks, Warn: a.say,
+		Request: sync.Request{RefreshImages: flags.refreshImages, AllowPrune: flags.allowPrune, Retry: flags.retry, Rules: fleet.baseRules},
+	}
+	if a.fleet.reviews != nil {
+		c.Reviews = a.fleet.reviews(func() *source.Repository { return history.Repository })
+	}
+	return c, nil
+}
+
+func (c *checkout) close() {
+	c.connection.close()
+	if repository := c.History.Repository; repository != nil {
+		_ = repository.Close()
+	}
+}

@@ -1,0 +1,111 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/lifecycle/hold"
+	"github.com/axsync/axsync/state"
+	"github.com/axsync/axsync/substrate"
+)
+
+// beginCommand starts a move that comes from no manifest. It decides anew whether the task
+// runs, and leaves an unfinished change to the next apply.
+func (m *Move) beginCommand() {
+	actor := m.task.Actor
+	// A fork that is half made is still on its parent's template, and stays held.
+	mark, _ := actor.Template.Parts()
+	if actor.SourceTag == "" || actor.Template.IsFor(actor.Key, mark) {
+		m.Holds = m.Holds.Without(hold.Changing)
+	}
+	m.Record.Intent = m.Record.Intent.Rest()
+}
+
+func stop[E Event](m *Move, _ E) error {
+	if m.task.IsNew() || !m.task.Actor.IsUp() {
+		return errNothingToDo
+	}
+	m.beginCommand()
+	m.Course = Stop
+	return nil
+}
+
+func resume(m *Move, _ Resume) error {
+	m.beginCommand()
+	if m.task.Actor.State == substrate.Running && !m.Holds.Any() {
+		return errNothingToDo
+	}
+	m.Course = Start
+	return refusalOf(m.Holds)
+}
+
+func cycle(m *Move, _ Checkpoint) error {
+	m.beginCommand()
+	if m.Holds.Any() {
+		return errNothingToDo
+	}
+	m.Course = Cycle
+	return nil
+}
+
+// startWaiting goes by the dependencies that an apply has recorded. Those of a commit that
+// is deferred must start nothing.
+func startWaiting(m *Move, e DependenciesMet) error {
+	recorded := m.task.Baseline
+	if !m.Holds.Has(hold.Waiting) || recorded.Intent.Kind == state.Change || recorded.DependsOn != e.DependsOn {
+		return errNothingToDo
+	}
+	m.beginCommand()
+	m.Holds = m.Holds.Without(hold.Waiting)
+	if !m.Holds.Any() {
+		m.run()
+	}
+	return nil
+}
+
+// finish holds a task whose run has ended, and frees its worker.
+func finish(m *Move, e Exited) error {
+	if m.task.IsNew() || m.task.Actor.Template != e.Template || m.Holds.Has(hold.Finished) {
+		return errNothingToDo
+	}
+	m.beginCommand()
+	m.Holds = m.Holds.Union(e.Outcome.Hold())
+	m.Record.Outcome, m.Record.Holds = e.Outcome, m.Record.Holds.Without(hold.Finished).Union(e.Outcome.Hold())
+	return nil
+}
+
+func rerun(m *Move, e Rerun) error {
+	if e.Template == nil || e.Template.Owner == "" {
+		return errors.New("its template is not the one that axsync made; apply first")
+	}
+	m.beginCommand()
+	template, record := *e.Template, m.Record
+	template.Run, template.Fresh = launch.Digest(fmt.Append(nil, template.Run, e.Fresh)), e.Fresh
+	m.Content, m.Template, m.Course = &template, template.Ref(), Start
+	m.Holds, record.Holds = m.Holds.Without(hold.Finished), record.Holds.Without(hold.Finished)
+	record.Run, record.Template, record.Outcome = template.Run, m.Template.Name, nil
+	return refusalOf(m.Holds)
+}
+
+// fork suspends a running task for the copy, and resumes it.
+func fork(m *Move, e Fork) error {
+	actor := m.task.Actor
+	if !actor.IsUp() && !actor.HasSnapshot {
+		return errors.New("it has never run, so it has no files")
+	}
+	m.beginCommand()
+	m.NewTag, m.Course = e.Tag, Stop
+	if actor.IsUp() && !m.Holds.Any() {
+		m.Course = Cycle
+	}
+	return nil
+}
+
+func read(m *Move, e Read) error {
+	if !m.Holds.Has(hold.Finished) {
+		return refusalOf(m.Holds)
+	}
+	m.Read = e.Do
+	return nil
+}

@@ -9,10 +9,16 @@ const (
 	HealthPath = "/healthz"
 	// ReadyPath answers 200 once set-up has ended. AX's own runner serves it too.
 	ReadyPath = "/readyz"
-	// StatusPath answers with a Status as JSON.
+	// StatusPath answers with a Status as JSON. ?worker= names the task's worker, so that the
+	// runner can tell when an eviction is over.
 	StatusPath = "/axsync/v1/status"
 	// LogsPath streams the command's output; with ?follow=true, until the command ends.
 	LogsPath = "/axsync/v1/logs"
+	// SavePath takes a POST before a suspend, and answers once the durable volume has all that it should.
+	SavePath = "/axsync/v1/save"
+	// PortPath takes a POST with ?port=, and answers with the port through which the router
+	// reaches that one. With &wait=true, the task has ListenWait to listen.
+	PortPath = "/axsync/v1/port"
 )
 
 // DiskFullPath, on MetadataPort, takes a POST from the embedded runtime. It kills the task's
@@ -21,6 +27,18 @@ const DiskFullPath = "/axsync/v1/disk-full"
 
 // MachineVariable is set by the embedded runtime, to a value that changes with each boot of its machine.
 const MachineVariable = OwnPrefix + "MACHINE"
+
+// StopVariable is set by the embedded runtime, which sends SIGTERM to stop a task. On a cluster
+// that signal warns of an eviction, and a suspend sends none.
+const StopVariable = OwnPrefix + "STOP"
+
+// gRPC metadata by which a client of the guest services says that it goes on after a cut.
+const (
+	// InputOffsetKey is the number of bytes of input that earlier calls have sent.
+	InputOffsetKey = "axsync-input-offset"
+	// AttachedKey has the input closed when this reader of the output does not come back.
+	AttachedKey = "axsync-attached"
+)
 
 // ListenWait is for how long a request that has woken a task waits for its command to listen.
 const ListenWait = 15 * time.Second
@@ -57,6 +75,8 @@ type Status struct {
 	IdleSeconds float64 `json:"idleSeconds,omitempty"`
 	// Usage is what the built-in agent has spent.
 	Usage Usage `json:"usage,omitzero"`
+	// Evicted says that the task's worker is about to go, and that all since the last snapshot goes with it.
+	Evicted bool `json:"evicted,omitempty"`
 	// Simulated says that nothing really runs.
 	Simulated bool `json:"simulated,omitempty"`
 }

@@ -98,6 +98,9 @@ func (a *app) openRuntime(ctx context.Context, c *connection) (err error) {
 	// A socket is the embedded runtime's, which brings its own images and router.
 	if socket, isSocket := substrate.SocketPath(t.substrate); isSocket {
 		c.EgressLag = 0
+		if cluster, _ := local.ClusterFromEnv(); cluster != nil {
+			c.EgressLag = cluster.PolicyLag
+		}
 		c.DefaultImage, c.RunnerImage = local.HostImage, cmp.Or(c.RunnerImage, local.RunnerImage)
 		if c.home = local.HomeAround(socket); c.home != "" {
 			t.router = cmp.Or(t.router, "unix://"+c.home.RouterSocket())

@@ -78,7 +78,10 @@ func (a *app) localCommand() *cobra.Command {
 		Short:   "Run the embedded runtime in the foreground",
 		Example: "  axsync local serve --sandbox simulated",
 		Args:    cobra.NoArgs,
-		RunE: atHome(func(ctx context.Context, home local.Home, _ []string) error {
+		RunE: atHome(func(ctx context.Context, home local.Home, _ []string) (err error) {
+			if runtime.Cluster, err = local.ClusterFromEnv(); err != nil {
+				return err
+			}
 			return local.Serve(ctx, home, runtime.Options, a.logger())
 		}),
 	}

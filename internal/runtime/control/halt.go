@@ -39,17 +39,16 @@ func (s *Server) beginSuspend(key string) (*operation, *ateapi.Actor, error) {
 }
 
 func (op *operation) suspend(flush bool) (*ateapi.Actor, error) {
-	err := op.stop()
-	if err == nil && flush {
-		err = op.driver.Flush(op.actor.Metadata.Uid)
-	}
+	fidelity, err := op.driver.Suspend(op.actor.Metadata.Uid, op.run.instance, flush)
 	return op.finish(func() error {
 		if err != nil {
 			return op.crash(op.actor, fmt.Errorf("suspending: %w", err))
 		}
 		// A dormant actor has no run.
 		template, _ := op.templates.Get(keyOf(op.actor.ActorTemplate))
-		op.put(withSnapshot(op.actor, cmp.Or(op.run.templateUID, template.GetMetadata().GetUid())))
+		next := withSnapshot(op.actor, cmp.Or(op.run.templateUID, template.GetMetadata().GetUid()))
+		next.Status.Snapshots[0].Fidelity = fidelity
+		op.put(next)
 		return nil
 	})
 }
@@ -61,13 +60,13 @@ func (op *operation) stop() error {
 	return op.run.instance.Stop(context.Background())
 }
 
-// RevertActor stops the actor and clears a crash. Unlike Substrate, it keeps the files as they are.
+// RevertActor stops the actor and clears a crash.
 func (s *Server) RevertActor(_ context.Context, r *ateapi.RevertActorRequest) (*ateapi.RevertActorResponse, error) {
 	op, err := s.beginRevert(keyOf(r.Actor))
 	if err != nil {
 		return nil, err
 	}
-	err = op.stop()
+	err = errors.Join(op.stop(), op.driver.Revert(op.actor.Metadata.Uid))
 	actor, err := op.finish(func() error {
 		if err != nil {
 			return op.crash(op.actor, fmt.Errorf("reverting: %w", err))

@@ -13,7 +13,10 @@ const parallelRecoveries = 32
 func (s *Server) recoverActors() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.paused = true
+	for range s.actors.From("") {
+		s.paused = true
+		break
+	}
 	for key := range s.policies.From("") {
 		s.enforce(key)
 	}
@@ -67,7 +70,7 @@ func (s *Server) Unpause() {
 	s.recoverInBackground(boots)
 }
 
-// IsPaused is true from Start until Unpause.
+// IsPaused is true from Start until Unpause, if there were actors at Start.
 func (s *Server) IsPaused() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

@@ -35,8 +35,8 @@ func (s *Server) beginResume(key string) (*operation, *ateapi.ActorTemplate, *at
 	if !stateIn(actor, suspended, resuming, running) {
 		return nil, nil, nil, wrongState(actor, "resumed")
 	}
-	template, err := s.place(actor)
-	if err != nil {
+	template, unplaced := s.place(actor)
+	if err := s.checkClusterResume(actor, template, unplaced); err != nil {
 		return nil, nil, nil, err
 	}
 	return s.begin(actor, resuming), template, nil, nil

@@ -39,7 +39,6 @@ type Server struct {
 
 	store  *store.Store
 	driver driver.Driver
-	worker *ateapi.Worker
 	logger *log.Logger
 	// life bounds boots, which go on when their caller gives up.
 	life context.Context
@@ -57,6 +56,9 @@ type Server struct {
 	running   map[string]run
 	// paused keeps actors from starting, unless ResumeActor names one.
 	paused bool
+	worker *ateapi.Worker
+	// cluster is nil, except in tests.
+	cluster *cluster
 }
 
 type run struct {
@@ -82,7 +84,8 @@ func Load(db *store.Store, logger *log.Logger) (*Server, error) {
 // Start makes the server ready for calls, and paused. Call Stop when ctx ends.
 func (s *Server) Start(ctx context.Context, sandboxClass string, d driver.Driver) {
 	s.life, s.end = context.WithCancel(ctx)
-	s.driver, s.worker = d, newWorker(sandboxClass)
+	s.driver = d
+	s.addWorker(sandboxClass)
 	s.recoverActors()
 }
 

@@ -44,7 +44,7 @@ func inState(old *ateapi.Actor, state ateapi.ActorState) *ateapi.Actor {
 	}
 	switch state {
 	case resuming, running, suspending:
-		next.Status.WorkerAssignment = localAssignment
+		next.Status.WorkerAssignment = old.Status.WorkerAssignment
 	case deleting:
 		next.Metadata.DeleteTime = next.Metadata.UpdateTime
 	}
@@ -105,7 +105,10 @@ func (s *Server) begin(actor *ateapi.Actor, state ateapi.ActorState) *operation 
 	delete(s.running, key)
 	s.locked[key] = true
 	s.background.Add(1)
-	if actor.Status.State != state {
+	switch {
+	case state == resuming:
+		op.put(s.assigned(inState(actor, state)))
+	case actor.Status.State != state:
 		op.put(inState(actor, state))
 	}
 	return op

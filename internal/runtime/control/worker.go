@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/axsync/axsync/substrate/ateapi"
@@ -12,7 +13,19 @@ import (
 // localName names the one worker, its pool and its node.
 const localName = "local"
 
-var localAssignment = &ateapi.WorkerAssignment{WorkerPool: localName, Worker: &ateapi.ObjectRef{Name: localName}, NodeName: localName}
+// assigned gives an actor's next version to the active worker.
+func (s *Server) assigned(next *ateapi.Actor) *ateapi.Actor {
+	next.Status.WorkerAssignment = &ateapi.WorkerAssignment{
+		WorkerPool: localName, WorkerPod: s.worker.WorkerPod, Worker: &ateapi.ObjectRef{Name: s.worker.Metadata.Name}, NodeName: localName,
+	}
+	return next
+}
+
+func draining(active *ateapi.Worker) *ateapi.Worker {
+	worker := proto.CloneOf(active)
+	worker.Status.State = ateapi.WorkerState_WORKER_STATE_DRAINING
+	return worker
+}
 
 func newWorker(sandboxClass string) *ateapi.Worker {
 	now := timestamppb.Now()
@@ -33,7 +46,13 @@ func (s *Server) ListWorkers(_ context.Context, r *ateapi.ListWorkersRequest) (*
 	if r.Options.GetPageToken() != "" {
 		return nil, errBadToken
 	}
-	return &ateapi.ListWorkersResponse{Workers: []*ateapi.Worker{s.worker}}, nil
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	workers := []*ateapi.Worker{s.worker}
+	if s.cluster != nil {
+		workers = append(workers, s.cluster.drained...)
+	}
+	return &ateapi.ListWorkersResponse{Workers: workers}, nil
 }
 
 func (s *Server) workerMatches(selector *ateapi.Selector) bool {

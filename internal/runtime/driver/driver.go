@@ -18,8 +18,11 @@ type Driver interface {
 	SetPolicy(uid string, rules []*ateapi.EgressRule)
 	// Ended says how the template's run ended, from the files of a stopped actor, or is nil.
 	Ended(uid string, template *ateapi.ActorTemplate) *launch.Status
-	// Flush puts the actor's files on disk.
-	Flush(uid string) error
+	// Suspend ends an instance, which may be nil, and says how much of it the next Start brings
+	// back. With flush, the actor's files are on disk by then.
+	Suspend(uid string, instance Instance, flush bool) (ateapi.SnapshotFidelity, error)
+	// Revert takes a stopped actor's files back to its last snapshot, if the driver keeps one.
+	Revert(uid string) error
 	// Copy gives the files of a stopped actor, or of a tag, to a new uid, and puts them on disk.
 	Copy(from, to string) error
 	// Remove deletes the files of a stopped actor, if it has any.

@@ -34,6 +34,8 @@ type namespaces struct {
 	// live maps each *confined that runs to its actor's uid.
 	live      sync.Map
 	stopGuard func()
+	// likeCluster leaves out what Substrate does not give a task.
+	likeCluster bool
 }
 
 // Namespaces runs actors as confined processes, with their files under dir, which no task sees.
@@ -97,7 +99,9 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 	for _, variable := range container.Env {
 		spec.Env = append(spec.Env, variable.Name+"="+variable.Value)
 	}
-	spec.Env = append(spec.Env, launch.MachineVariable+"="+n.machine)
+	if !n.likeCluster {
+		spec.Env = append(spec.Env, launch.MachineVariable+"="+n.machine, launch.StopVariable+"=SIGTERM")
+	}
 	err := errors.Join(sandbox.RemoveAll(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
 	if err != nil {
 		return spec, err
@@ -135,9 +139,27 @@ func (n *namespaces) SetPolicy(uid string, rules []*ateapi.EgressRule) {
 	n.gateway.SetPolicy(uid, ateapi.PolicyOf(rules))
 }
 
-func (n *namespaces) Flush(string) error { return n.disk.join()() }
+func (n *namespaces) Suspend(_ string, instance Instance, flush bool) (_ ateapi.SnapshotFidelity, err error) {
+	if instance != nil {
+		err = instance.Stop(context.Background())
+	}
+	if err == nil && flush {
+		err = n.disk.join()()
+	}
+	return ateapi.SnapshotFidelity_SNAPSHOT_FIDELITY_VOLUMES, err
+}
+
+// Revert keeps the files as they are, since they are changed in place.
+func (n *namespaces) Revert(string) error { return nil }
 
 func (n *namespaces) Copy(from, to string) error {
+	if err := n.copyVolumes(from, to); err != nil {
+		return err
+	}
+	return n.disk.join()()
+}
+
+func (n *namespaces) copyVolumes(from, to string) error {
 	target := filepath.Join(n.actors, to)
 	if err := os.MkdirAll(target, 0o700); err != nil {
 		return err
@@ -146,10 +168,7 @@ func (n *namespaces) Copy(from, to string) error {
 	if _, err := os.Lstat(volumes); errors.Is(err, os.ErrNotExist) {
 		return nil // its template has no durable volume
 	}
-	if err := sandbox.CopyInto(target, volumes); err != nil {
-		return err
-	}
-	return n.Flush(to)
+	return sandbox.CopyInto(target, volumes)
 }
 
 func (n *namespaces) Remove(uid string) error {

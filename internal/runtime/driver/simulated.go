@@ -28,7 +28,11 @@ func (simulated) SetPolicy(string, []*ateapi.EgressRule) {}
 
 func (simulated) Ended(string, *ateapi.ActorTemplate) *launch.Status { return nil }
 
-func (simulated) Flush(string) error     { return nil }
+func (simulated) Suspend(string, Instance, bool) (ateapi.SnapshotFidelity, error) {
+	return ateapi.SnapshotFidelity_SNAPSHOT_FIDELITY_VOLUMES, nil
+}
+
+func (simulated) Revert(string) error    { return nil }
 func (simulated) Remove(string) error    { return nil }
 func (simulated) Copy(_, _ string) error { return nil }
 func (simulated) Close() error           { return nil }

@@ -30,6 +30,8 @@ const (
 	denialsPath  = "/v1/save-denials"
 	downPath     = "/v1/down"
 	unpausePath  = "/v1/unpause"
+	// mishapPath takes a control.Mishap.
+	mishapPath = "/v1/mishap"
 
 	pollInterval = 5 * time.Millisecond
 )
@@ -78,6 +80,14 @@ func newAdmin(server *control.Server, way *keptGateway, kind string, down func()
 	})
 	mux.HandleFunc(unpausePath, func(w http.ResponseWriter, _ *http.Request) {
 		server.Unpause()
+		reply(w, nil)
+	})
+	mux.HandleFunc(mishapPath, func(w http.ResponseWriter, r *http.Request) {
+		mishap, _ := io.ReadAll(r.Body)
+		if err := server.Suffer(control.Mishap(mishap)); err != nil {
+			http.Error(w, err.Error(), http.StatusConflict)
+			return
+		}
 		reply(w, nil)
 	})
 	mux.HandleFunc(downPath, func(w http.ResponseWriter, _ *http.Request) {

@@ -25,7 +25,7 @@ const (
 // the command that started it, and must not keep that command's tokens.
 var inheritedVariables = []string{
 	"PATH", "HOME", "TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "DOCKER_CONFIG", "SSL_CERT_FILE", "SSL_CERT_DIR",
-	"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy",
+	"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", ClusterVariable,
 }
 
 // Ensure returns once a runtime serves the home. If none does, it starts this program with

@@ -35,6 +35,8 @@ type Options struct {
 	Settings gateway.Settings
 	// Paused brings no task back before Unpause.
 	Paused bool
+	// Cluster is nil, except in tests.
+	Cluster *Cluster
 }
 
 func (o Options) check() error {
@@ -111,11 +113,16 @@ func (h Home) openDriver(db *store.Store, way *gateway.Gateway, options Options,
 func (h Home) serve(ctx context.Context, server *control.Server, way *keptGateway, options Options, sandboxes driver.Driver, logger *log.Logger) error {
 	ctx, down := context.WithCancel(ctx)
 	defer down()
+	var routerTimeout time.Duration
+	if options.Cluster != nil {
+		server.BehaveLikeCluster()
+		sandboxes, routerTimeout = driver.LikeCluster(sandboxes, options.Cluster.PolicyLag), options.Cluster.RouterTimeout
+	}
 	server.Start(ctx, options.Sandbox, sandboxes)
 	if !options.Paused {
 		server.Unpause()
 	}
-	api, routes, admin := server.GRPC(), router.New(server.Wake), newAdmin(server, way, options.Sandbox, down)
+	api, routes, admin := server.GRPC(), router.New(server.Wake, routerTimeout), newAdmin(server, way, options.Sandbox, down)
 	defer routes.Close()
 	defer api.Stop()
 	defer server.Stop()

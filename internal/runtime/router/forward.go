@@ -48,7 +48,18 @@ func unreachable(w http.ResponseWriter, err error) {
 	http.Error(w, "the actor does not answer: "+err.Error(), http.StatusServiceUnavailable)
 }
 
-func tunnel(w http.ResponseWriter, r *http.Request, instance driver.Instance) {
+// refusing stands in for an actor that cannot be reached, inside a tunnel.
+func refusing() net.Conn {
+	ours, theirs := net.Pipe()
+	go func() { _, _ = io.Copy(io.Discard, theirs) }()
+	go func() {
+		defer theirs.Close()
+		_, _ = io.WriteString(theirs, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n")
+	}()
+	return ours
+}
+
+func tunnel(w http.ResponseWriter, r *http.Request, instance driver.Instance, acceptsFirst bool) {
 	_, portText, _ := net.SplitHostPort(r.Host)
 	port, err := strconv.ParseUint(portText, 10, 16)
 	if err != nil || port == 0 {
@@ -56,7 +67,9 @@ func tunnel(w http.ResponseWriter, r *http.Request, instance driver.Instance) {
 		return
 	}
 	actor, err := instance.Dial(r.Context(), int(port))
-	if err != nil {
+	if err != nil && acceptsFirst {
+		actor = refusing()
+	} else if err != nil {
 		unreachable(w, err)
 		return
 	}

@@ -30,14 +30,17 @@ type WakeFunc func(ctx context.Context, actor *ateapi.ObjectRef) (driver.Instanc
 type router struct {
 	wake    WakeFunc
 	waiting atomic.Int32
+	// clusterTimeout is zero, unless the router behaves as a cluster's does.
+	clusterTimeout time.Duration
 }
 
-// New returns a server of HTTP/1.1 and cleartext HTTP/2.
-func New(wake WakeFunc) *http.Server {
+// New returns a server of HTTP/1.1 and cleartext HTTP/2. With a clusterTimeout, which is for
+// tests, it cuts each response after that time and accepts each CONNECT, as Substrate does.
+func New(wake WakeFunc, clusterTimeout time.Duration) *http.Server {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetUnencryptedHTTP2(true)
-	return &http.Server{Handler: &router{wake: wake}, Protocols: protocols, ReadHeaderTimeout: time.Minute}
+	return &http.Server{Handler: &router{wake: wake, clusterTimeout: clusterTimeout}, Protocols: protocols, ReadHeaderTimeout: time.Minute}
 }
 
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -52,8 +55,15 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.Method == http.MethodConnect {
-		tunnel(w, r, instance)
-	} else if handler, ok := instance.(http.Handler); ok {
+		tunnel(w, r, instance, rt.clusterTimeout > 0)
+		return
+	}
+	if rt.clusterTimeout > 0 {
+		ctx, cancel := context.WithTimeout(r.Context(), rt.clusterTimeout)
+		defer cancel()
+		r = r.WithContext(ctx)
+	}
+	if handler, ok := instance.(http.Handler); ok {
 		handler.ServeHTTP(w, r)
 	} else {
 		forward(w, r, instance)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"net/netip"
 	"os"
 	"time"
 
@@ -15,13 +16,22 @@ import (
 
 // Dial connects to 127.0.0.1:port inside the sandbox.
 func (s *Sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
+	return s.dial(ctx, [4]byte{127, 0, 0, 1}, port)
+}
+
+// DialFromOutside connects to OwnAddress, and so misses a server that listens on loopback only.
+func (s *Sandbox) DialFromOutside(ctx context.Context, port int) (net.Conn, error) {
+	return s.dial(ctx, netip.MustParseAddr(OwnAddress).As4(), port)
+}
+
+func (s *Sandbox) dial(ctx context.Context, address [4]byte, port int) (net.Conn, error) {
 	if port < 1 || port > math.MaxUint16 {
 		return nil, fmt.Errorf("%d is not a port", port)
 	}
 	socket, err := s.newSocket()
 	if err == nil {
 		defer socket.Close()
-		err = connect(ctx, socket, port)
+		err = connect(ctx, socket, &unix.SockaddrInet4{Addr: address, Port: port})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connecting to port %d of the sandbox: %w", port, err)
@@ -46,7 +56,7 @@ func (s *Sandbox) newSocket() (*os.File, error) {
 	return reply.files[0], nil
 }
 
-func connect(ctx context.Context, socket *os.File, port int) error {
+func connect(ctx context.Context, socket *os.File, to unix.Sockaddr) error {
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
@@ -55,7 +65,7 @@ func connect(ctx context.Context, socket *os.File, port int) error {
 	var outcome error
 	err = raw.Write(func(fd uintptr) bool {
 		// Asking again tells how the first attempt went.
-		outcome = unix.Connect(int(fd), &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port})
+		outcome = unix.Connect(int(fd), to)
 		return !errors.Is(outcome, unix.EINPROGRESS) && !errors.Is(outcome, unix.EALREADY)
 	})
 	if err != nil {

@@ -136,6 +136,9 @@ func (s *supervisor) obey(line *net.UnixConn, process *os.Process, network *os.F
 			return
 		case request.kind == msgTerminate:
 			go terminate(process)
+		case request.kind == msgSignalAll:
+			signalNamespace(process, request.text)
+			_ = send(line, message{kind: msgSignalAll})
 		case request.kind == msgSocket:
 			_ = send(line, s.socketIn(network))
 		}

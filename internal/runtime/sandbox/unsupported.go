@@ -37,6 +37,18 @@ func (*Host) Close() error { return nil }
 // Dial fails as Check does.
 func (*Sandbox) Dial(context.Context, int) (net.Conn, error) { return nil, errUnsupported }
 
+// DialFromOutside fails as Check does.
+func (*Sandbox) DialFromOutside(context.Context, int) (net.Conn, error) { return nil, errUnsupported }
+
+// Terminate has nothing to signal.
+func (*Sandbox) Terminate() {}
+
+// Freeze fails as Check does.
+func (*Sandbox) Freeze() error { return errUnsupported }
+
+// Thaw fails as Check does.
+func (*Sandbox) Thaw() error { return errUnsupported }
+
 // Stop has nothing to stop.
 func (*Sandbox) Stop(context.Context) error { return nil }
 

@@ -15,6 +15,7 @@ const (
 	msgSocket    = 'N' // on a line: asks for a TCP socket, or brings one
 	msgTerminate = 'T' // on a line
 	msgKill      = 'K' // on a line
+	msgSignalAll = 'A' // on a line: brings a signal's number for every process, or says that it was sent
 	msgEnded     = 'X' // on a line, with the reason
 	msgReady     = 'R'
 	msgFailed    = 'F' // with the reason

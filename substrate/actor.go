@@ -65,7 +65,7 @@ func actorOf(actor *ateapi.Actor) *Actor {
 		HasSnapshot:  len(status.GetSnapshots()) > 0,
 		Worker:       status.GetWorkerAssignment().GetWorkerPod(),
 		SourceTag:    actor.GetSourceTag().GetName(),
-		CrashMessage: display.Mask(status.GetCrash().GetMessage()),
+		CrashMessage: explainCrash(display.Mask(status.GetCrash().GetMessage())),
 	}
 }
 

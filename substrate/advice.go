@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
 
@@ -44,6 +45,22 @@ func mentions(message string, parts ...string) bool {
 		}
 	}
 	return false
+}
+
+// ownRunnerFix is for the failure of a boot, and empty unless the image lacks the runner that it should bring.
+func ownRunnerFix(message string) string {
+	if !strings.Contains(message, launch.OwnRunnerPath) || !mentions(message, "no such file", "not found") {
+		return ""
+	}
+	return "remove `runner: image`, since the image has no " + launch.OwnRunnerPath + ". AX v0.4's " +
+		"/usr/local/bin/ax-runner waits for AX's own controller, so axsync cannot drive it"
+}
+
+func explainCrash(message string) string {
+	if fix := ownRunnerFix(message); fix != "" {
+		return advise(errors.New(message), fix).Error()
+	}
+	return message
 }
 
 // trustFix reads a message because gRPC flattens the errors of a connection.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -72,5 +74,29 @@ func TestComparingAPIsFindsWhatWouldBeMisread(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, comparison.differences); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestComparingAPIsLeavesOutWhatTheClientDoesNotUse(t *testing.T) {
+	var source strings.Builder
+	files, _ := filepath.Glob("*.go")
+	for _, name := range append(files, "ateapi/policy.go") {
+		if text, _ := os.ReadFile(name); !strings.HasSuffix(name, "_test.go") && name != "schema.go" {
+			source.Write(text)
+		}
+	}
+	comparison := comparison{seen: map[protoreflect.FullName]bool{}}
+	service := ateapi.File_ateapi_proto.Services().Get(0)
+	comparison.services(service, service)
+	for name := range comparison.seen {
+		message := ateapi.File_ateapi_proto.Messages().ByName(name.Name())
+		for i := 0; message != nil && i < message.Fields().Len(); i++ {
+			field := message.Fields().Get(i)
+			inCode := regexp.MustCompile(`(?i)(\b|Get)` + strings.ReplaceAll(string(field.Name()), "_", "") + `\b`)
+			// The client reads this list as a list of atespaces.
+			if field.Name() != "actor_templates" && isUsed(field) && !inCode.MatchString(source.String()) {
+				t.Errorf("%s is compared, and the client does not use it: add it to servedOnly", field.FullName())
+			}
+		}
 	}
 }

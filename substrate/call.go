@@ -1,6 +1,7 @@
 package substrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -137,7 +138,7 @@ func (c *Client) explain(ctx context.Context, method string, request any, err er
 		return advise(fmt.Errorf("%w at %s: %s", ErrUnreachable, c.config.Address, message), c.config.connectionFix(ctx, message))
 	}
 	refusal := &Error{Method: path.Base(method), Code: answer.Code(), Message: message}
-	return advise(refusal, c.config.refusalFix(ctx, method, request, answer.Code()))
+	return advise(refusal, cmp.Or(c.config.refusalFix(ctx, method, request, answer.Code()), ownRunnerFix(answer.Message())))
 }
 
 // readPages reads a list to its end. A page may be empty, so only an empty token ends it.

@@ -93,9 +93,14 @@ func (r *Router) Close() { r.client.CloseIdleConnections() }
 
 // Status asks a task's runner how its run stands.
 func (r *Router) Status(ctx context.Context, key manifest.Key) (launch.Status, error) {
+	return r.StatusOn(ctx, key, "")
+}
+
+// StatusOn also tells the runner its worker, by which it knows that an eviction is over.
+func (r *Router) StatusOn(ctx context.Context, key manifest.Key, worker string) (launch.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	body, err := r.Get(ctx, key, launch.StatusPath)
+	body, err := r.Get(ctx, key, launch.StatusPath+"?worker="+url.QueryEscape(worker))
 	if answeredWith(err, http.StatusNotFound) {
 		return r.readiness(ctx, key)
 	}
@@ -131,7 +136,26 @@ func (r *Router) readiness(ctx context.Context, key manifest.Key) (launch.Status
 
 // Get streams the answer to a path on a task's runner.
 func (r *Router) Get(ctx context.Context, key manifest.Key, path string) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.base+path, nil)
+	response, err := r.ask(ctx, http.MethodGet, key, path)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// Save lets a runner prepare for a suspend, of which it gets no signal. One that does not
+// answer has nothing to prepare, or does that by itself every second.
+func (r *Router) Save(ctx context.Context, key manifest.Key) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	if response, err := r.ask(ctx, http.MethodPost, key, launch.SavePath); err == nil {
+		_ = response.Body.Close()
+	}
+}
+
+// ask returns only an answer with 200.
+func (r *Router) ask(ctx context.Context, method string, key manifest.Key, path string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.base+path, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +167,7 @@ func (r *Router) Get(ctx context.Context, key manifest.Key, path string) (io.Rea
 	if err := refusalIn(response); err != nil {
 		return nil, errors.Join(err, response.Body.Close())
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 // refusal is an answer other than 200, from the router or from the task behind it.

@@ -59,6 +59,10 @@ func (s bufferedStream) Read(data []byte) (int, error) { return s.reader.Read(da
 
 // Connect opens a connection to a port of a task. One that this wakes gets time to listen.
 func (r *Router) Connect(ctx context.Context, key manifest.Key, port int, wakes bool) (Stream, error) {
+	port, err := r.reachablePort(ctx, key, port, wakes)
+	if err != nil {
+		return nil, err
+	}
 	return backoff.Retry(ctx, func() (Stream, error) {
 		stream, err := r.connect(ctx, key, port)
 		if err != nil && (!wakes || !answeredWith(err, http.StatusServiceUnavailable)) {
@@ -66,6 +70,25 @@ func (r *Router) Connect(ctx context.Context, key manifest.Key, port int, wakes 
 		}
 		return stream, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(launch.ListenWait))
+}
+
+// reachablePort asks the runner, since a cluster's router misses a server on loopback, and
+// accepts a CONNECT to a port on which nothing listens. Another runner leaves port as it is.
+func (r *Router) reachablePort(ctx context.Context, key manifest.Key, port int, wait bool) (int, error) {
+	if port == launch.Port {
+		return port, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	response, err := r.ask(ctx, http.MethodPost, key, fmt.Sprintf("%s?port=%d&wait=%t", launch.PortPath, port, wait))
+	if answeredWith(err, http.StatusBadGateway) {
+		return 0, err
+	}
+	if err == nil {
+		defer response.Body.Close()
+		_, _ = fmt.Fscan(io.LimitReader(response.Body, 8), &port)
+	}
+	return port, nil
 }
 
 func (r *Router) connect(ctx context.Context, key manifest.Key, port int) (Stream, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
@@ -19,8 +20,32 @@ import (
 // ErrNoReflection means that the server does not describe its API.
 var ErrNoReflection = errors.New("the server offers no gRPC reflection")
 
-// CompareAPI lists where the server's API departs from the one that axsync was built with.
-// What only the server has is no difference.
+// servedOnly is what the embedded runtime serves of our .proto, and this client neither sends nor reads.
+var servedOnly = map[protoreflect.Name][]protoreflect.Name{
+	"Control":              {"ListAtespaces", "DeleteAtespace", "DeleteActorEgressPolicy"},
+	"ResourceMetadata":     {"update_time", "delete_time"},
+	"ResumeActorResponse":  {"resumed"},
+	"ActorStatus":          {"assigned_node", "last_assigned_generation"},
+	"ActorCrash":           {"crash_time"},
+	"Snapshot":             {"uuid", "generation", "owner", "fidelity", "actor_template_uid", "locality"},
+	"WorkerAssignment":     {"worker_pool", "worker", "node_name"},
+	"Worker":               {"metadata", "worker_pool", "node_name", "labels"},
+	"WorkerStatus":         {"sandbox_classes"},
+	"ActorTemplate":        {"status"},
+	"Container":            {"args", "resources"},
+	"WakeupProbe":          {"timeout_seconds"},
+	"Capabilities":         {"drop"},
+	"SystemInfoDataSource": {"actor_metadata"},
+	"WorkerState":          {"WORKER_STATE_UNAVAILABLE"},
+	"TagScope":             {"TAG_SCOPE_PUBLISHED"},
+}
+
+func isUsed(part protoreflect.Descriptor) bool {
+	return !slices.Contains(servedOnly[part.Parent().Name()], part.Name())
+}
+
+// CompareAPI lists where the server's API departs from what this client uses. What only the
+// server has is no difference.
 func (c *Client) CompareAPI(ctx context.Context) ([]string, error) {
 	ours := ateapi.File_ateapi_proto.Services().ByName("Control")
 	set, err := c.describe(ctx, ours.FullName())
@@ -91,6 +116,9 @@ func (c *comparison) isNew(descriptor protoreflect.Descriptor) bool {
 func (c *comparison) services(ours, theirs protoreflect.ServiceDescriptor) {
 	for i := range ours.Methods().Len() {
 		method := ours.Methods().Get(i)
+		if !isUsed(method) {
+			continue
+		}
 		other := theirs.Methods().ByName(method.Name())
 		if other == nil || other.IsStreamingClient() || other.IsStreamingServer() {
 			c.differ("the server has no unary %s", method.Name())
@@ -108,6 +136,7 @@ func (c *comparison) messages(ours, theirs protoreflect.MessageDescriptor) {
 	for i := range ours.Fields().Len() {
 		field := ours.Fields().Get(i)
 		switch other := theirs.Fields().ByNumber(field.Number()); {
+		case !isUsed(field):
 		case other == nil:
 			c.differ("field %d of %s is %s here, and the server has none", field.Number(), ours.Name(), shapeOf(field))
 		case shapeOf(field) != shapeOf(other):
@@ -127,7 +156,8 @@ func shapeOf(field protoreflect.FieldDescriptor) string {
 func (c *comparison) enums(ours, theirs protoreflect.EnumDescriptor) {
 	for i := range ours.Values().Len() {
 		value := ours.Values().Get(i)
-		if other := theirs.Values().ByName(value.Name()); other == nil || other.Number() != value.Number() {
+		other := theirs.Values().ByName(value.Name())
+		if isUsed(value) && (other == nil || other.Number() != value.Number()) {
 			c.differ("%s is %d here and not on the server", value.Name(), value.Number())
 		}
 	}

@@ -22,7 +22,7 @@ func (t Target) Look(ctx context.Context, key manifest.Key) (lifecycle.Sighting,
 	if err != nil || actor == nil || actor.State != substrate.Running || actor.Holds.Any() || t.Router == nil {
 		return sighting, err
 	}
-	if runner, err := t.Router.Status(ctx, key); err == nil {
+	if runner, err := t.Router.StatusOn(ctx, key, actor.Worker); err == nil {
 		sighting.Runner = &runner
 	} else {
 		sighting.RunnerErr = err

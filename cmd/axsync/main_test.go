@@ -10,6 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
 )
@@ -64,7 +65,7 @@ func runScripts(t *testing.T, dir string, more map[string]scriptCommand) {
 			home := testbed.ShortDir(test)
 			env.Vars = append(append(env.Vars, testbed.GitEnv()...),
 				"PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"),
-				"HOME="+env.WorkDir, "AXSYNC_HOME="+home, "PROJECT="+project)
+				"HOME="+env.WorkDir, "AXSYNC_HOME="+home, "PROJECT="+project, local.ClusterVariable+"="+os.Getenv(local.ClusterVariable))
 			test.Cleanup(func() {
 				down := exec.Command(binary, "local", "down")
 				down.Env = []string{"AXSYNC_HOME=" + home}

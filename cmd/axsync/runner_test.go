@@ -17,9 +17,11 @@ import (
 	"github.com/axsync/axsync/internal/testbed"
 )
 
-func TestRunner(t *testing.T) {
+func TestRunner(t *testing.T) { runScripts(t, "testdata/runner", runnerCommands(t)) }
+
+func runnerCommands(t *testing.T) map[string]scriptCommand {
 	registry := imagetest.Registry(t, nil)
-	runScripts(t, "testdata/runner", map[string]scriptCommand{
+	return map[string]scriptCommand{
 		"start-services": startServices, "start-upstream": startUpstream,
 		// need-programs NAME... skips the script unless tasks can run them.
 		"need-programs": func(ts *testscript.TestScript, _ bool, names []string) {
@@ -27,16 +29,16 @@ func TestRunner(t *testing.T) {
 				systemProgram(ts, name)
 			}
 		},
-		// push-runner FILE stores an image whose own runner is that script, and sets $IMAGE.
+		// push-runner FILE [NAME] stores an image whose own runner is that script, and sets $IMAGE.
 		"push-runner": func(ts *testscript.TestScript, _ bool, args []string) {
 			imagetest.Push(testOf(ts), registry, v1.Config{Env: []string{"PATH=/bin"}}, imagetest.Layer{
 				{Name: "bin/busybox", Text: ts.ReadFile(systemProgram(ts, "busybox"))},
 				{Name: "bin/sh", Text: "busybox", Type: tar.TypeSymlink},
-				{Name: "usr/local/bin/ax-task-runner", Text: ts.ReadFile(args[0])},
+				{Name: "usr/local/bin/" + append(args, "ax-task-runner")[1], Text: ts.ReadFile(args[0])},
 			})
 			ts.Setenv("IMAGE", registry+"/agent:latest")
 		},
-	})
+	}
 }
 
 func systemProgram(ts *testscript.TestScript, name string) string {

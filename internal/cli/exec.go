@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,19 +14,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/launch/ateenv"
 	"github.com/axsync/axsync/sync"
 )
 
-const (
-	inputChunkBytes = 32 << 10
-	// chunksPerCall bounds the input that is on its way, since a runner reads a call ahead of its process.
-	chunksPerCall = 32
-	// patientSignals are passed on before the next one kills the command.
-	patientSignals = 2
-	exitNotFound   = 127
-)
+const exitNotFound = 127
 
 type execOptions struct {
 	wake    bool
@@ -96,7 +87,13 @@ func (a *app) exec(ctx context.Context, target sync.Target, args, program []stri
 	// From here on, a signal is for the command.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	remote := remoteProcess{client, started.GetProcessId()}
+	remote := remoteProcess{client, started.GetProcessId(), func(ctx context.Context) error {
+		now := task
+		if err := now.readActor(ctx, target); err != nil {
+			return err
+		}
+		return now.mayAsk(false)
+	}}
 	go remote.sendInput(ctx, a.stdin)
 	go remote.relay(ctx, signals, cancel)
 	code, err := remote.follow(ctx, a.stdout, a.stderr)
@@ -114,68 +111,4 @@ func (a *app) exec(ctx context.Context, target sync.Target, args, program []stri
 		return &exit{code: code}
 	}
 	return nil
-}
-
-type remoteProcess struct {
-	client ateenv.ProcessServiceClient
-	id     string
-}
-
-func (p remoteProcess) follow(ctx context.Context, stdout, stderr io.Writer) (code int, err error) {
-	out, errOut := report.Untrusted(stdout), report.Untrusted(stderr)
-	defer out.Close()
-	defer errOut.Close()
-	stream, err := p.client.StreamProcessOutput(ctx, &ateenv.StreamProcessOutputRequest{ProcessId: p.id, Follow: true})
-	for err == nil {
-		var message *ateenv.ProcessOutput
-		message, err = stream.Recv()
-		switch output := message.GetOutput().(type) {
-		case *ateenv.ProcessOutput_Stdout:
-			_, err = out.Write(output.Stdout)
-		case *ateenv.ProcessOutput_Stderr:
-			_, err = errOut.Write(output.Stderr)
-		case *ateenv.ProcessOutput_Exit:
-			return int(output.Exit.GetExitCode()), nil
-		}
-	}
-	return 0, err
-}
-
-// sendInput ends quietly when the command takes no more.
-func (p remoteProcess) sendInput(ctx context.Context, input io.Reader) {
-	for ended := false; !ended; {
-		call, err := p.client.WriteProcessInput(ctx)
-		if err != nil {
-			return
-		}
-		// Naming the process at once lets the runner close its input if this program is killed.
-		err = call.Send(&ateenv.WriteProcessInputRequest{ProcessId: p.id})
-		for i := 0; i < chunksPerCall && err == nil && !ended; i++ {
-			chunk := make([]byte, inputChunkBytes)
-			n, readErr := input.Read(chunk)
-			ended = readErr != nil
-			err = call.Send(&ateenv.WriteProcessInputRequest{Data: chunk[:n], Close: ended})
-		}
-		if _, err := call.CloseAndRecv(); err != nil {
-			return
-		}
-	}
-}
-
-func (p remoteProcess) relay(ctx context.Context, signals <-chan os.Signal, giveUp func()) {
-	defer giveUp()
-	for range patientSignals {
-		if received := <-signals; received != syscall.SIGPIPE {
-			p.signal(ctx, ateenv.Signal(received.(syscall.Signal)))
-		}
-	}
-	<-signals
-	p.signal(ctx, ateenv.Signal_SIGNAL_KILL)
-}
-
-// signal may come too late, which the command's output shows.
-func (p remoteProcess) signal(ctx context.Context, number ateenv.Signal) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	_, _ = p.client.SignalProcess(ctx, &ateenv.SignalProcessRequest{ProcessId: p.id, Signal: number})
 }

@@ -31,6 +31,10 @@ var (
 		"no key or base URL variable is known for the provider"}
 	exitNotRecorded = shortfall{launch.ExitRecorded, "WriteFailed",
 		"the command may run again if the task restarts"}
+	workerLeaving = shortfall{"WorkerStaying", "Evicted",
+		"its worker is about to go"}
+	notRepeated = shortfall{"SetUpRepeated", "RepeatFailed",
+		"what set-up put outside " + launch.DurableDir + " may be missing"}
 	diskFull = shortfall{launch.DiskSpace, "DiskFull",
 		"the disk was full"}
 	filesUnsure = shortfall{"FilesStored", "MachineRestarted",
@@ -73,7 +77,7 @@ func (t *task) noteUnusedFields() {
 		}
 	}
 	if t.Spec.Goal != "" && len(t.command()) == 0 && !t.hasAgent() {
-		t.note(goalUnused, "a Model of a known provider, agent.command in axsync.yaml, or "+launcherPath+" in the image")
+		t.note(goalUnused, "a Model of a known provider, agent.command in axsync.yaml, or "+launcherPaths[0]+" in the image")
 	}
 	if t.Spec.Model != nil && !t.hasKnownModel() {
 		t.note(providerUnknown, "Model "+t.Spec.Model.Name)

@@ -15,18 +15,22 @@ import (
 )
 
 const (
-	launcherPath            = "/usr/local/bin/ax-launcher"
 	transcriptName          = "transcript.jsonl"
 	defaultBootstrapTimeout = 10 * time.Minute
 )
 
+// launcherPaths are where an AX image has its launcher, and where an older one has.
+var launcherPaths = []string{"/usr/local/bin/ax-launcher", "/usr/local/bin/ax-harness"}
+
 // command is empty for a task that idles or that the built-in agent works on.
 func (t *task) command() []string {
-	switch launcher := t.path(launcherPath); {
-	case len(t.Spec.Command) > 0 || t.Spec.Goal == "":
+	if len(t.Spec.Command) > 0 || t.Spec.Goal == "" {
 		return t.Spec.Command
-	case process.IsExecutable(launcher):
-		return []string{launcher}
+	}
+	for _, launcher := range launcherPaths {
+		if process.IsExecutable(t.path(launcher)) {
+			return []string{t.path(launcher)}
+		}
 	}
 	return t.Spec.Agent.Command
 }

@@ -128,7 +128,9 @@ func TestTheLauncherComesBeforeTheHarness(t *testing.T) {
 	root := t.TempDir()
 	spec := launch.Spec{Goal: "g", Agent: launch.Agent{Command: []string{"echo", "harness"}}}
 	wantLine(t, root, "a", spec, "harness")
-	put(t, root, launcherPath, "#!/bin/sh\necho launcher $(cat $AX_GOAL_FILE)\n")
+	put(t, root, "/usr/local/bin/ax-harness", "#!/bin/sh\necho older\n")
+	wantLine(t, root, "c", spec, "older")
+	put(t, root, "/usr/local/bin/ax-launcher", "#!/bin/sh\necho launcher $(cat $AX_GOAL_FILE)\n")
 	wantLine(t, root, "b", spec, "launcher g")
 }
 

@@ -39,9 +39,10 @@ func must[T any](value T, err error) T {
 }
 
 type booted struct {
-	t       *testing.T
-	cmd     *exec.Cmd
-	address string
+	t          *testing.T
+	cmd        *exec.Cmd
+	address    string
+	stopSignal syscall.Signal
 }
 
 func start(t *testing.T, root string, assignment launch.Assignment) *booted {
@@ -52,7 +53,7 @@ func start(t *testing.T, root string, assignment launch.Assignment) *booted {
 func startWith(t *testing.T, root string, env []launch.Variable) *booted {
 	t.Helper()
 	cmd := exec.Command(must(os.Executable()), "--root", root, "--host", "127.0.0.1", "--port", "0", "--metadata-port", "0")
-	cmd.Env = []string{"GORACE=atexit_sleep_ms=0 halt_on_error=1", roleVariable + "=runner"}
+	cmd.Env = []string{"GORACE=atexit_sleep_ms=0 halt_on_error=1", roleVariable + "=runner", launch.StopVariable + "=SIGTERM"}
 	for _, v := range env {
 		cmd.Env = append(cmd.Env, v.Name+"="+v.Value)
 	}
@@ -61,13 +62,13 @@ func startWith(t *testing.T, root string, env []launch.Variable) *booted {
 		t.Fatal(err)
 	}
 	_, address, _ := strings.Cut(strings.TrimSpace(must(stderr.ReadString('\n'))), "listening on ")
-	b := &booted{t, cmd, address}
+	b := &booted{t, cmd, address, syscall.SIGTERM}
 	t.Cleanup(b.stop)
 	return b
 }
 
 func (b *booted) stop() {
-	if b.cmd.Process.Signal(syscall.SIGTERM) != nil {
+	if b.cmd.Process.Signal(b.stopSignal) != nil {
 		return
 	}
 	if err := b.cmd.Wait(); err != nil {

@@ -58,12 +58,19 @@ func Main(args []string) int {
 }
 
 func serve(o options) error {
-	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	assignment, err := launch.Decode(os.Getenv)
+	onCluster := err == nil && os.Getenv(launch.StopVariable) == ""
+	stops, evicted := []os.Signal{syscall.SIGINT}, new(eviction)
+	if onCluster {
+		evicted.listen()
+	} else {
+		stops = append(stops, syscall.SIGTERM)
+	}
+	ctx, release := signal.NotifyContext(context.Background(), stops...)
 	defer release()
 	// These would end a Go program, and the task with it. Ignoring them would be inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
 
-	assignment, err := launch.Decode(os.Getenv)
 	if errors.Is(err, launch.ErrNoAssignment) {
 		assignment, err = launch.FromAX(os.Getenv)
 	}
@@ -87,7 +94,10 @@ func serve(o options) error {
 	if err != nil {
 		return err
 	}
-	server := startServer(public, t.handler())
+	if onCluster {
+		go t.keepSaving(ctx)
+	}
+	server := startServer(public, t.handler(evicted))
 	work, cancelWork := context.WithCancel(ctx)
 	defer cancelWork()
 	inside := metadataHandler(assignment)

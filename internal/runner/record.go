@@ -93,9 +93,11 @@ func (t *task) amend(change func(*runRecord)) error {
 
 // restoreRecord puts back a record that the agent removed or damaged, or that lacks its end.
 func (t *task) restoreRecord() {
+	t.recordMu.Lock()
+	defer t.recordMu.Unlock()
 	found, _ := durable.Load[*runRecord](t.store, runRecordName)
 	if found == nil || found.Run != t.Run || found.Ended == nil && t.record.Ended != nil {
-		_ = t.amend(func(*runRecord) {})
+		_ = durable.Save(t.store, runRecordName, t.record)
 	}
 }
 

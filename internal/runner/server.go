@@ -1,13 +1,11 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -32,7 +30,7 @@ func finishRequests(server *http.Server) {
 }
 
 // handler serves anyone who can use the router.
-func (t *task) handler() http.Handler {
+func (t *task) handler(evicted *eviction) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+launch.HealthPath, func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "ok\n")
@@ -44,10 +42,16 @@ func (t *task) handler() http.Handler {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.HandleFunc("GET "+launch.StatusPath, func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET "+launch.StatusPath, func(w http.ResponseWriter, r *http.Request) {
+		status := t.report()
+		if status.Evicted = evicted.threatens(r.FormValue("worker")); status.Evicted {
+			status.Conditions = workerLeaving.add(status.Conditions, "a loop moves the task, or else `axsync suspend` and `resume` do")
+		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(t.report())
+		_ = json.NewEncoder(w).Encode(status)
 	})
+	mux.HandleFunc("POST "+launch.SavePath, func(http.ResponseWriter, *http.Request) { t.save() })
+	mux.Handle("POST "+launch.PortPath, &relays{host: t.host, ports: map[string]int{}})
 	mux.HandleFunc("GET "+launch.LogsPath, t.serveLogs)
 	guests, server := t.guestHandler(), t.forwarder()
 	// The mux would clean the paths that belong to the task's own server.
@@ -61,7 +65,11 @@ func (t *task) handler() http.Handler {
 		case isPoll || strings.HasPrefix(path, "/axsync/"):
 			mux.ServeHTTP(w, r)
 		case strings.HasPrefix(path, guest.PathPrefix):
-			guests.ServeHTTP(w, r)
+			select {
+			case <-t.filesSettled.Done():
+				guests.ServeHTTP(w, r)
+			case <-r.Context().Done():
+			}
 		default:
 			server.ServeHTTP(w, r)
 		}
@@ -75,42 +83,4 @@ func (t *task) guestHandler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "only a task with debug serves this", http.StatusForbidden)
 	})
-}
-
-func (t *task) serveLogs(w http.ResponseWriter, r *http.Request) {
-	if t.log == nil {
-		http.Error(w, t.report().Message, http.StatusServiceUnavailable)
-		return
-	}
-	query := r.URL.Query()
-	follow, err := strconv.ParseBool(cmp.Or(query.Get("follow"), "false"))
-	if err != nil {
-		http.Error(w, "follow must be true or false", http.StatusBadRequest)
-		return
-	}
-	var position int64
-	if query.Has("tail") {
-		lines, err := strconv.Atoi(query.Get("tail"))
-		if err != nil || lines < 0 {
-			http.Error(w, "tail must be a number of lines", http.StatusBadRequest)
-			return
-		}
-		position = t.log.Tail(lines)
-	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	stream := flushingWriter{w}
-	if _, err := stream.Write(nil); err == nil {
-		_ = t.log.Copy(r.Context(), stream, position, follow)
-	}
-}
-
-type flushingWriter struct{ response http.ResponseWriter }
-
-func (f flushingWriter) Write(text []byte) (int, error) {
-	n, err := f.response.Write(text)
-	if err != nil {
-		return n, err
-	}
-	return n, http.NewResponseController(f.response).Flush()
 }

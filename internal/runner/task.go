@@ -33,7 +33,13 @@ type task struct {
 	supervisor *process.Supervisor
 	env        map[string]string
 	// prepared is set once set-up has returned.
-	prepared *setup.Job
+	prepared atomic.Pointer[setup.Job]
+	// filesSettled ends once set-up will no longer put a copy in the place of the task's files.
+	filesSettled context.Context
+	settleFiles  context.CancelFunc
+
+	saving      sync.Mutex
+	rescueFails bool
 	// started is the command, if there is one and it has started.
 	started    *process.Process
 	filledDisk atomic.Bool
@@ -54,6 +60,7 @@ type work func(ctx context.Context) (ending, error)
 func openTask(ctx context.Context, o options, assignment launch.Assignment, metadataURL string) (*task, error) {
 	t := &task{options: o, Assignment: assignment, metadataURL: metadataURL, activity: activity.NewMonitor(ctx)}
 	t.status.Stage = launch.Preparing
+	t.filesSettled, t.settleFiles = context.WithCancel(ctx)
 	t.noteUnusedFields()
 	err := t.open()
 	switch {
@@ -94,6 +101,7 @@ func (t *task) path(inSandbox string) string { return filepath.Join(t.root, inSa
 
 // run returns when the command has ended, could not start, or is to be stopped.
 func (t *task) run(ctx context.Context) {
+	defer t.settleFiles()
 	if t.stage() != launch.Preparing {
 		return
 	}
@@ -195,7 +203,9 @@ func (t *task) setUp(ctx context.Context) error {
 			}
 			t.note(workKept, step)
 		},
-		OnClientLeft: func(client string, cause error) { t.note(clientLeft, client+" ("+firstCause(cause).Error()+")") },
+		OnFilesSettled: t.settleFiles,
+		OnNotRepeated:  func(cause error) { t.note(notRepeated, t.explain(cause)) },
+		OnClientLeft:   func(client string, cause error) { t.note(clientLeft, client+" ("+firstCause(cause).Error()+")") },
 	}
 	if t.hasAgent() {
 		job.Pursue = t.bootstrap
@@ -207,7 +217,7 @@ func (t *task) setUp(ctx context.Context) error {
 	}()
 	select {
 	case err := <-result:
-		t.prepared = &job
+		t.prepared.Store(&job)
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
@@ -218,20 +228,9 @@ func (t *task) stop() {
 	if t.supervisor != nil {
 		t.stopCommand()
 		t.storing.Wait()
-		t.restoreRecord()
-		t.rescue()
-		t.log.Restore()
+		t.save()
 	}
 	t.endLog()
-}
-
-func (t *task) rescue() {
-	if t.prepared == nil {
-		return
-	}
-	if err := t.prepared.Rescue(); err != nil {
-		t.say(t.explain(&setup.StepError{Step: "saving paths outside " + launch.DurableDir, Err: err}))
-	}
 }
 
 func (t *task) say(message string) {

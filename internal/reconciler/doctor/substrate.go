@@ -22,7 +22,7 @@ func (r *Report) API(ctx context.Context, client *substrate.Client) bool {
 	case err != nil:
 		r.Fail("api", err, addressFix)
 	case len(differences) == 0:
-		r.Pass("api", "the server has every method, field and enum value that axsync knows")
+		r.Pass("api", "the server has every method, field and enum value that axsync uses")
 		return true
 	}
 	for _, difference := range differences {

@@ -24,7 +24,7 @@ func (s Store) Discard(keep string) error {
 				continue
 			}
 			if err = s.moveAside(path); IsFull(err) {
-				err = removeTree(path)
+				err = RemoveTree(path)
 			}
 			if err != nil {
 				return err
@@ -47,9 +47,10 @@ func (s Store) moveAside(path string) error {
 }
 
 // Sweep deletes what Discard moved.
-func (s Store) Sweep() error { return removeTree(s.Path(discardedDir)) }
+func (s Store) Sweep() error { return RemoveTree(s.Path(discardedDir)) }
 
-func removeTree(root string) error {
+// RemoveTree deletes a tree, whatever its modes.
+func RemoveTree(root string) error {
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			unlock(path)

@@ -1,8 +1,9 @@
 package durable
 
 import (
-	"context"
+	"cmp"
 	"io"
+	"math/rand/v2"
 	"os"
 	"sync"
 )
@@ -13,18 +14,28 @@ const (
 
 	currentLog = "output.log"
 	olderLog   = "output.log.1"
+	originName = "log.json"
 	blockBytes = 32 << 10
 )
 
-// Log is a task's output, in two rotating files. Positions count from the oldest byte
-// that was there at boot, so they hold across a rotation.
+// Log is a task's output, in two rotating files. Positions count from the first byte
+// that was ever written, so they hold across rotations and restarts.
 type Log struct {
-	store Store
+	store    Store
+	id, boot uint64
+	// bootStart is where this boot's output begins.
+	bootStart int64
 
 	mu             sync.Mutex
 	older, current segment
 	ended          bool
 	changed        chan struct{}
+}
+
+// logOrigin names a log, and gives the position of its oldest byte that is kept.
+type logOrigin struct {
+	ID    uint64 `json:"id"`
+	Start int64  `json:"start"`
 }
 
 // A segment's file stays open, so the log still works after the agent removes it.
@@ -35,18 +46,24 @@ type segment struct {
 
 // OpenLog continues the store's log.
 func OpenLog(store Store) (*Log, error) {
-	l := &Log{store: store, changed: make(chan struct{})}
+	origin, _ := Load[logOrigin](store, originName)
+	l := &Log{store: store, id: cmp.Or(origin.ID, rand.Uint64()), boot: rand.Uint64(), changed: make(chan struct{})}
+	l.older = segment{nil, origin.Start, origin.Start}
 	if file, size, err := openRegular(store.Path(olderLog), os.O_RDONLY); err == nil {
-		l.older = segment{file, 0, min(size, LogFileBytes)}
+		l.older = segment{file, origin.Start, origin.Start + min(size, LogFileBytes)}
 	}
-	if file, size, err := openRegular(store.Path(currentLog), os.O_RDWR); err == nil {
-		l.current = segment{file, l.older.end, l.older.end + min(size, LogFileBytes)}
-		return l, nil
+	file, size, err := openRegular(store.Path(currentLog), os.O_RDWR)
+	if err != nil {
+		file, err = l.create()
 	}
-	file, err := l.create()
-	l.current = segment{file, l.older.end, l.older.end}
+	l.current = segment{file, l.older.end, l.older.end + min(size, LogFileBytes)}
+	l.bootStart = l.current.end
+	l.saveOrigin()
 	return l, err
 }
+
+// saveOrigin may fail, and a follower then sees lines twice after a restart.
+func (l *Log) saveOrigin() { _ = Jot(l.store, originName, logOrigin{l.id, l.older.start}) }
 
 func (l *Log) create() (*os.File, error) {
 	if err := os.RemoveAll(l.store.Path(currentLog)); err != nil {
@@ -86,19 +103,27 @@ func (l *Log) rotate() error {
 		_ = l.older.file.Close()
 	}
 	l.older, l.current = l.current, segment{file, l.current.end, l.current.end}
+	l.saveOrigin()
 	return nil
 }
 
-// Restore puts back the files that the agent removed, from those that are still open.
-// It does what it can, and is for when nothing more is written.
+// Restore puts back the files that the agent removed, from those that are still open. It does what it can.
 func (l *Log) Restore() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for name, part := range map[string]segment{olderLog: l.older, currentLog: l.current} {
-		if _, err := os.Lstat(l.store.Path(name)); part.file != nil && err != nil && l.store.repair() == nil {
-			text, _ := io.ReadAll(io.NewSectionReader(part.file, 0, part.end-part.start))
-			_ = Overwrite(l.store.Path(name), text)
+	for name, part := range map[string]*segment{olderLog: &l.older, currentLog: &l.current} {
+		if _, err := os.Lstat(l.store.Path(name)); part.file == nil || err == nil || l.store.repair() != nil {
+			continue
 		}
+		text, _ := io.ReadAll(io.NewSectionReader(part.file, 0, part.end-part.start))
+		if Overwrite(l.store.Path(name), text) != nil {
+			continue
+		}
+		if file, _, err := openRegular(l.store.Path(name), os.O_RDWR); err == nil {
+			_ = part.file.Close()
+			part.file = file
+		}
+		l.saveOrigin()
 	}
 }
 
@@ -137,44 +162,4 @@ func (l *Log) Tail(lines int) int64 {
 		}
 	}
 	return 0
-}
-
-// Copy writes the log from a position to its present end, or with follow until End.
-// A reader that falls behind the rotation skips ahead; it never holds the task up.
-func (l *Log) Copy(ctx context.Context, to io.Writer, position int64, follow bool) error {
-	buffer := make([]byte, blockBytes)
-	for {
-		l.mu.Lock()
-		end, last, changed := l.current.end, l.ended || !follow, l.changed
-		l.mu.Unlock()
-		for position < end {
-			var n int
-			n, position = l.read(buffer, position)
-			if _, err := to.Write(buffer[:n]); err != nil {
-				return err
-			}
-		}
-		if last {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (l *Log) read(buffer []byte, position int64) (n int, next int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	part := l.current
-	if position < l.older.end {
-		part = l.older
-	}
-	position = max(position, part.start)
-	want := min(int64(len(buffer)), part.end-position)
-	// A short read means that the agent cut the file; what is gone is skipped.
-	n, _ = part.file.ReadAt(buffer[:want], position-part.start)
-	return n, position + want
 }

@@ -75,6 +75,12 @@ func (s Store) repair() error {
 	return Overwrite(ignore, []byte(ignoreAll))
 }
 
+// IsIntact is false when the store has been deleted since it was last written.
+func (s Store) IsIntact() bool {
+	_, err := os.Lstat(s.Path(reserveName))
+	return err == nil
+}
+
 // Load reads a record. One that is missing or damaged gives the zero value; one from
 // a later release is an error, since ignoring it could repeat finished work.
 func Load[T any](s Store, name string) (T, error) {

@@ -20,8 +20,11 @@ import (
 const (
 	// maxUnread is how much of a stream may wait for a reader before its process has to wait too.
 	maxUnread = 10 << 20
-	// replayBytes of what was sent are kept for a reader that comes back.
-	replayBytes = 256 << 10
+	// replayBytes of what was sent are kept for a reader that comes back. A router may hold
+	// megabytes when it cuts a call.
+	replayBytes = 8 << 20
+	// keptBytes of them stay for long after the process has ended.
+	keptBytes = 256 << 10
 )
 
 // execution is one started process.
@@ -32,11 +35,15 @@ type execution struct {
 	process *process.Process
 	// stdin is nil unless it was asked for.
 	stdin *os.File
+	// written counts the input that came with an offset.
+	writing sync.Mutex
+	written int64
 
 	mu             sync.Mutex
 	changed        sync.Cond
 	stdout, stderr buffer
 	killed         bool
+	attachments    int
 	finished       time.Time
 	exitCode       int
 }
@@ -54,13 +61,21 @@ func (b *buffer) take(offset *int64) []byte {
 	chunk := bytes.Clone(b.data[*offset-b.start : min(b.end(), *offset+chunkBytes)-b.start])
 	*offset += int64(len(chunk))
 	b.sent = max(b.sent, *offset)
-	if old := b.sent - replayBytes - b.start; old > 0 {
+	b.forget(replayBytes)
+	return chunk
+}
+
+// forget keeps so much of what was sent.
+func (b *buffer) forget(kept int64) {
+	if old := b.sent - kept - b.start; old > 0 {
 		b.data, b.start = b.data[old:], b.start+old
 	}
-	if b.sent == b.end() {
-		b.data = bytes.Clone(b.data) // lets go of the room that a backlog took
-	}
-	return chunk
+}
+
+// trim also lets go of the memory.
+func (b *buffer) trim(kept int64) {
+	b.forget(kept)
+	b.data = bytes.Clone(b.data)
 }
 
 type outputWriter struct {
@@ -92,6 +107,12 @@ func (e *execution) wait(timeout time.Duration) {
 	code, _ := e.process.Wait(context.Background())
 	_ = e.stdin.Close()
 	e.update(func() { e.exitCode, e.finished = code, time.Now() })
+	time.AfterFunc(replayKept, func() {
+		e.update(func() {
+			e.stdout.trim(keptBytes)
+			e.stderr.trim(keptBytes)
+		})
+	})
 }
 
 func (e *execution) signal(number syscall.Signal) error {

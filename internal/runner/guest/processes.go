@@ -14,8 +14,10 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/launch/ateenv"
 )
 
@@ -113,6 +115,9 @@ func (p *processes) StreamProcessOutput(request *ateenv.StreamProcessOutputReque
 	if err != nil {
 		return err
 	}
+	if len(metadata.ValueFromIncomingContext(stream.Context(), launch.AttachedKey)) > 0 {
+		defer e.attach()()
+	}
 	defer context.AfterFunc(stream.Context(), func() { e.update(func() {}) })()
 	for {
 		output, err := e.next(stream.Context(), request)
@@ -134,15 +139,24 @@ func (p *processes) WriteProcessInput(stream ateenv.ProcessService_WriteProcessI
 	if err != nil {
 		return err
 	}
+	offset, comesBack := inputOffset(stream.Context())
 	var written int64
 	for ; err == nil; request, err = stream.Recv() {
-		n, err := e.stdin.Write(request.GetData())
-		if err != nil {
+		var closed error
+		if comesBack {
+			closed = e.writeInput(request.GetData(), offset+written)
+		} else {
+			_, closed = e.stdin.Write(request.GetData())
+		}
+		if closed != nil {
 			return status.Error(codes.FailedPrecondition, "the process's input is closed")
 		}
-		if written += int64(n); request.GetClose() {
+		if written += int64(len(request.GetData())); request.GetClose() {
 			_ = e.stdin.Close()
 		}
+	}
+	if !errors.Is(err, io.EOF) && comesBack {
+		return err
 	}
 	if !errors.Is(err, io.EOF) {
 		// The client is gone, and a shell would wait for it.

@@ -86,7 +86,7 @@ func (j *Job) keep(place step) error {
 			return syscall.EISDIR
 		}
 		seed := func() error { return copyMissing(link, mirror, j.Store.Path("copy.tmp")) }
-		if err := j.once(seed, "image", j.Spec.Image, place.path); err != nil {
+		if err := j.once(seed, digest("image", j.Spec.Image, place.path)); err != nil {
 			return err
 		}
 	}

@@ -1,19 +1,27 @@
 package setup
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/axsync/axsync/internal/runner/durable"
 )
 
-// replacedDir, in the store, holds each mirror that a rescue took the place of.
-const replacedDir = "replaced"
+const (
+	// replacedDir, in the store, holds each mirror that a rescue took the place of.
+	replacedDir = "replaced"
+	// supersededDir holds an earlier rescue's copy until the next is in its place.
+	supersededDir = "rescue.old"
+)
 
 // Rescue copies to the durable volume what the task put in the place of a link, as `sed -i`
-// does. It is for after Run, once the task's processes are gone.
+// does. It is for after Run, and copies only what has changed since its last call.
 func (j *Job) Rescue() (err error) {
 	for _, place := range j.linked {
 		if failure := j.rescue(place); failure != nil {
@@ -29,6 +37,11 @@ func (j *Job) rescue(place string) error {
 	if info == nil || !info.IsDir() && !info.Mode().IsRegular() {
 		return nil
 	}
+	state := stateOf(source)
+	earlier, copiedBefore := j.rescued[place]
+	if state == earlier {
+		return nil
+	}
 	if err := errors.Join(os.RemoveAll(whole), os.MkdirAll(filepath.Dir(mirror), 0o755)); err != nil {
 		return err
 	}
@@ -42,18 +55,38 @@ func (j *Job) rescue(place string) error {
 		err = j.Store.Flush()
 	}
 	if err == nil && (info.IsDir() || isDir(mirror)) {
-		err = j.retire(mirror)
+		err = j.retire(mirror, copiedBefore)
+	}
+	if err == nil {
+		err = os.Rename(whole, mirror)
 	}
 	if err != nil {
 		return err
 	}
-	return os.Rename(whole, mirror)
+	j.rescued[place] = state
+	return durable.RemoveTree(j.Store.Path(supersededDir))
 }
 
-// retire deletes nothing, since the task may have only moved the link.
-func (j *Job) retire(mirror string) error {
+// stateOf differs after any change to a tree.
+func stateOf(root string) string {
+	sum := sha256.New()
+	_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
+		var file unix.Stat_t
+		if unix.Lstat(path, &file) == nil {
+			fmt.Fprintln(sum, path, file.Ino, file.Size, file.Ctim)
+		}
+		return nil
+	})
+	return string(sum.Sum(nil))
+}
+
+// retire keeps a mirror that is no copy of ours, since the task may have only moved the link.
+func (j *Job) retire(mirror string, isCopy bool) error {
 	if !exists(mirror) {
 		return nil
+	}
+	if superseded := j.Store.Path(supersededDir); isCopy {
+		return errors.Join(durable.RemoveTree(superseded), os.Rename(mirror, superseded))
 	}
 	if err := durable.MakeOwnDir(j.Store.Path(replacedDir)); err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 	"path"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/axsync/axsync/internal/runner/durable"
@@ -37,18 +36,26 @@ type Job struct {
 	OnKept func(step, place string)
 	// OnClientLeft is told of each MCP client that does not get every server.
 	OnClientLeft func(client string, cause error)
+	// OnFilesSettled is called once the task's files are in their place, and stay there.
+	OnFilesSettled func()
+	// OnNotRepeated is told why a command's effects on the root file system were not brought back.
+	OnNotRepeated func(cause error)
 	// Pursue runs the set-up agent in a directory. It is nil if the task has none.
 	Pursue func(ctx context.Context, goal, dir string) error
 
 	progress progress
 	// linked are the paths that this boot linked to their mirrors.
 	linked []string
+	// rescued holds, for each of those that Rescue has copied, a digest of how it was then.
+	rescued map[string]string
 }
 
 // progress is what earlier boots did. Its paths are as the task sees them.
 type progress struct {
 	// Done holds the steps that happen once, by digest.
 	Done map[string]bool `json:"done"`
+	// OnRoot holds the commands among them that changed the root file system.
+	OnRoot []string `json:"onRoot,omitempty"`
 	// Checkouts holds, for a directory, the digest of the launch.Repo that was cloned there.
 	Checkouts map[string]string      `json:"checkouts"`
 	Files     map[string]fileRecord  `json:"files"`
@@ -68,10 +75,14 @@ func (e *StepError) Unwrap() error { return e.Err }
 
 // Run does the steps that no earlier boot has done.
 func (j *Job) Run(ctx context.Context) error {
-	if err := j.load(); err != nil {
+	if err := errors.Join(j.putBack(), j.load()); err != nil {
 		return err
 	}
 	steps := listSteps(j.Assignment)
+	lost := j.lostWithRoot(steps.commands)
+	if len(lost) == 0 {
+		j.OnFilesSettled()
+	}
 	for _, phase := range []func() error{
 		func() error { return j.checkPlaces(steps.places) },
 		func() error { return j.claimFiles(steps.files) },
@@ -81,6 +92,7 @@ func (j *Job) Run(ctx context.Context) error {
 		func() error { return j.makeFolders(steps) },
 		func() error { return j.installSkills(ctx, steps.skills) },
 		j.configureClients,
+		func() error { return j.repeatCommands(ctx, lost) },
 		func() error { return j.runCommands(ctx, steps.commands) },
 		func() error { return j.pursueGoals(ctx, steps.goals) },
 	} {
@@ -92,6 +104,7 @@ func (j *Job) Run(ctx context.Context) error {
 }
 
 func (j *Job) load() (err error) {
+	j.rescued = map[string]string{}
 	j.progress, err = durable.Load[progress](j.Store, progressRecord)
 	if j.progress.Done == nil || j.progress.Checkouts == nil || j.progress.Files == nil {
 		j.progress = progress{Done: map[string]bool{}, Checkouts: map[string]string{}, Files: map[string]fileRecord{}}
@@ -107,9 +120,8 @@ func (j *Job) save() error { return durable.Save(j.Store, progressRecord, j.prog
 // mark is save for progress that vouches for files which may not be on disk yet.
 func (j *Job) mark() error { return durable.Mark(j.Store, progressRecord, j.progress) }
 
-// once runs a step unless a boot has finished one with the same identity.
-func (j *Job) once(do func() error, identity ...string) error {
-	key := digest(identity...)
+// once runs a step unless a boot has finished one with the same key.
+func (j *Job) once(do func() error, key string) error {
 	if j.progress.Done[key] {
 		return nil
 	}
@@ -130,7 +142,7 @@ func (j *Job) makeFolders(steps stepList) error {
 	}
 	for _, skills := range steps.skillFolders {
 		create := func() error { return os.MkdirAll(j.stored(skills.path), 0o755) }
-		if err := j.once(create, "skills", skills.path); err != nil {
+		if err := j.once(create, digest("skills", skills.path)); err != nil {
 			return skills.failed(err)
 		}
 	}
@@ -138,13 +150,8 @@ func (j *Job) makeFolders(steps stepList) error {
 }
 
 func (j *Job) runCommands(ctx context.Context, commands []commandStep) error {
-	// A line is known by its text and not its index, so that adding one repeats no other.
-	repeats := map[[2]string]int{}
 	for _, command := range commands {
-		line := [2]string{command.path, command.line}
-		repeats[line]++
-		run := func() error { return j.runCommand(ctx, command) }
-		if err := j.once(run, "command", command.path, command.line, strconv.Itoa(repeats[line])); err != nil {
+		if err := j.once(func() error { return j.runAndWatch(ctx, command) }, command.key); err != nil {
 			return command.failed(err)
 		}
 	}
@@ -176,7 +183,7 @@ func (j *Job) pursueGoals(ctx context.Context, goals []commandStep) error {
 			j.OnStep(goal.name)
 			return j.Pursue(ctx, goal.line, path.Join(j.Root, goal.path))
 		}
-		if err := j.once(pursue, "goal", goal.path, goal.line); err != nil {
+		if err := j.once(pursue, digest("goal", goal.path, goal.line)); err != nil {
 			return goal.failed(err)
 		}
 	}

@@ -3,6 +3,7 @@ package setup
 import (
 	"fmt"
 	"path"
+	"strconv"
 
 	"github.com/axsync/axsync/launch"
 )
@@ -30,6 +31,8 @@ type fileStep struct {
 type commandStep struct {
 	step
 	line string
+	// key is set for a command. It goes by the text and not the index, so that adding a line repeats no other.
+	key string
 }
 
 // stepList is the work of all bindings, by kind.
@@ -57,7 +60,7 @@ func SkillsDir(binding launch.Binding) string {
 
 func listSteps(assignment launch.Assignment) stepList {
 	var list stepList
-	fileAt := map[string]int{}
+	fileAt, twins := map[string]int{}, map[[2]string]int{}
 	for _, binding := range assignment.Spec.Workspaces {
 		workspace := binding.Workspace
 		at := func(field, target string, isFile bool) step {
@@ -92,10 +95,13 @@ func listSteps(assignment launch.Assignment) stepList {
 			}
 		}
 		if binding.Goal != "" {
-			list.goals = append(list.goals, commandStep{at("goal", ".", false), binding.Goal})
+			list.goals = append(list.goals, commandStep{step: at("goal", ".", false), line: binding.Goal})
 		}
 		for i, line := range workspace.Commands {
-			list.commands = append(list.commands, commandStep{at(fmt.Sprintf("commands[%d]", i), ".", false), line})
+			place := at(fmt.Sprintf("commands[%d]", i), ".", false)
+			twins[[2]string{place.path, line}]++
+			key := digest("command", place.path, line, strconv.Itoa(twins[[2]string{place.path, line}]))
+			list.commands = append(list.commands, commandStep{place, line, key})
 		}
 	}
 	return list

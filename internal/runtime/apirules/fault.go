@@ -84,10 +84,6 @@ func exactlyOne(names string, set ...bool) *fault {
 	return nil
 }
 
-func notPreview(field string, isSet bool) *fault {
-	return must(field, !isSet, "is a preview field, and this server has previews off")
-}
-
 func knownEnum[E ~int32](field string, value E, names map[int32]string) *fault {
 	_, known := names[int32(value)]
 	return must(field, known, "is not a known value")

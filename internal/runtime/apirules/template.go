@@ -22,8 +22,7 @@ func checkTemplate(template *ateapi.ActorTemplate) *fault {
 		in("snapshot_config", checkSnapshotConfig(template)),
 		required("resources", template.Resources, checkResources),
 		must("resources.limits.cpu_millicores", limits.GetCpuMillicores() > 0, "must be above 0"),
-		must("resources.limits.memory_bytes", limits.GetMemoryBytes() > 0, "must be above 0"),
-		notPreview("golden_egress_policy", template.GoldenEgressPolicy != nil))
+		must("resources.limits.memory_bytes", limits.GetMemoryBytes() > 0, "must be above 0"))
 }
 
 func checkSnapshotConfig(template *ateapi.ActorTemplate) *fault {
@@ -38,7 +37,6 @@ func checkSnapshotConfig(template *ateapi.ActorTemplate) *fault {
 	config.PreferredFidelity = cmp.Or(config.PreferredFidelity, ateapi.SnapshotFidelity_SNAPSHOT_FIDELITY_MEMORY)
 	golden.Mode = cmp.Or(golden.Mode, ateapi.GoldenSnapshotMode_GOLDEN_SNAPSHOT_MODE_ENABLED)
 	return cmp.Or(
-		notPreview("storage_location", config.StorageLocation != ""),
 		knownEnum("preferred_fidelity", config.PreferredFidelity, ateapi.SnapshotFidelity_name),
 		knownEnum("golden_snapshot_config.mode", golden.Mode, ateapi.GoldenSnapshotMode_name))
 }

@@ -43,9 +43,8 @@ func checkMountPath(p string) *fault {
 func checkVolume(volume *ateapi.Volume) *fault {
 	return cmp.Or(
 		label("name", volume.Name),
-		exactlyOne("durable_dir, external, system_info and image",
-			volume.DurableDir != nil, volume.External != nil, volume.SystemInfo != nil, volume.Image != nil),
-		notPreview("external", volume.External != nil),
+		exactlyOne("durable_dir, system_info and image",
+			volume.DurableDir != nil, volume.SystemInfo != nil, volume.Image != nil),
 		optional("image", volume.Image, func(image *ateapi.ImageVolumeSource) *fault { return checkImage("reference", image.Reference) }),
 		optional("system_info", volume.SystemInfo, func(info *ateapi.SystemInfoVolumeSource) *fault {
 			return list("data_sources", info.DataSources, 0, 8, new(infoFiles).checkSource)

@@ -34,7 +34,6 @@ func TestABadTemplateIsRefusedWithItsFieldPath(t *testing.T) {
 		"containers[0].volume_mounts[1].mount_path": func(p *template) { p.Containers[0].VolumeMounts[1].MountPath = "/workspace/x" },
 		"volumes[0]":                                func(p *template) { p.Volumes[0].DurableDir = nil },
 		"volumes[1]":                                func(p *template) { p.Volumes[1].Name = "work" },
-		"golden_egress_policy":                      func(p *template) { p.GoldenEgressPolicy = &ateapi.EgressPolicyTemplate{} },
 		"volumes[2].system_info.data_sources[0].actor_metadata.items[0].path": func(p *template) {
 			p.Volumes[2].SystemInfo.DataSources[0].ActorMetadata.Items[0].Path = "../name"
 		},

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"maps"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/axsync/axsync/internal/runtime/control"
+	"github.com/axsync/axsync/internal/runtime/local"
+)
+
+// TestLikeACluster has a script for each way in which Substrate is harsher than the embedded runtime.
+func TestLikeACluster(t *testing.T) {
+	commands := runnerCommands(t)
+	maps.Copy(commands, map[string]scriptCommand{"mishap": mishap})
+	runScripts(t, "testdata/likecluster", commands)
+}
+
+// mishap NAME brings a control.Mishap upon the script's runtime.
+func mishap(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(local.Cause(testOf(ts).Context(), local.Home(ts.Getenv("AXSYNC_HOME")), control.Mishap(args[0])))
+}

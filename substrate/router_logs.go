@@ -1,0 +1,49 @@
+package substrate
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/manifest"
+)
+
+// LogReader reads a task's log in as many requests as it takes, each from where the last ended.
+type LogReader struct {
+	Router *Router
+	Key    manifest.Key
+	// Tail is the number of lines before the end at which to begin, or negative for all.
+	Tail int
+
+	cursor         launch.LogCursor
+	begun, resumes bool
+}
+
+// CanGoOn is false once a runner of the first release has answered, which names no place in its log.
+func (l *LogReader) CanGoOn() bool { return !l.begun || l.resumes }
+
+// HasBegun reports whether any request was answered.
+func (l *LogReader) HasBegun() bool { return l.begun }
+
+// Read copies what is new, and with follow goes on until the answer ends.
+func (l *LogReader) Read(ctx context.Context, to io.Writer, follow bool) error {
+	query := url.Values{"follow": {strconv.FormatBool(follow)}, "from": {""}}
+	if l.resumes {
+		query.Set("from", l.cursor.String())
+	} else if l.Tail >= 0 {
+		query.Set("tail", strconv.Itoa(l.Tail))
+	}
+	response, err := l.Router.ask(ctx, http.MethodGet, l.Key, launch.LogsPath+"?"+query.Encode())
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	l.begun = true
+	l.cursor, l.resumes = launch.ParseLogCursor(response.Header.Get(launch.LogCursorHeader))
+	copied, err := io.Copy(to, response.Body)
+	l.cursor.Position += copied
+	return err
+}

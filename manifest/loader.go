@@ -12,8 +12,11 @@ import (
 // ConfigFile holds axsync's own settings and marks a fleet's root.
 const ConfigFile = "axsync.yaml"
 
-// PipedFile is the name of what Options.Piped holds.
-const PipedFile = "<stdin>"
+// Options.Piped is read as a file of this name and at most this size.
+const (
+	PipedFile     = "<stdin>"
+	MaxPipedBytes = maxFileBytes
+)
 
 // Variable is a value for ${NAME}.
 type Variable struct {

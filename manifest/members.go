@@ -116,5 +116,5 @@ func (l *matrixLoad) overLimit() []Diagnostic {
 	}
 	return []Diagnostic{errorAt(Position{File: ConfigFile},
 		fmt.Sprintf("the matrices make %d tasks from %d MiB of text, and the limits are %d and %d MiB", l.members, l.bytes>>20, maxMembers, maxMemberBytes>>20),
-		"check that each match selects only the Task to expand, and move long text to a Workspace")}
+		"check that each match, here and in Settings documents, selects only the Task to expand, and move long text to a Workspace")}
 }

@@ -121,11 +121,11 @@ func (j *job) connect() (err error) {
 // readCheckout leaves a path that is no fleet for the command to complain about.
 func (j *job) readCheckout(name string) error {
 	c := &j.checkout
-	directory, below, err := manifest.FindRoot(name)
+	directory, below, err := manifest.FindRoot(pathOnDisk(name))
 	if err != nil {
 		return nil
 	}
-	settings, problems := manifest.ReadSettings(os.DirFS(directory))
+	settings, problems := manifest.ReadSettingsIn(os.DirFS(directory), j.fleet.env)
 	c.settings, c.hasSettings = settings, len(problems) == 0
 	c.identity, _ = j.fleet.identify(c.settings, directory)
 	repository, prefix, _ := repositoryAround(directory) // A command that needs the history says why it has none.
@@ -144,7 +144,7 @@ func (j *job) readCheckout(name string) error {
 	}
 	if ref, _ := j.command.Flags().GetString("base"); ref != "" && repository != nil {
 		if base, err := repository.At(ref); err == nil {
-			c.base = settingsAt(base, asked)
+			c.base = settingsAt(base, asked, j.fleet.env)
 		}
 	}
 	return nil
@@ -180,7 +180,7 @@ func (j *job) readBase(pull github.Pull, repository *source.Repository, director
 	if err != nil {
 		return ""
 	}
-	if j.checkout.base = settingsAt(base, asked); j.checkout.base != nil {
+	if j.checkout.base = settingsAt(base, asked, j.fleet.env); j.checkout.base != nil {
 		j.checkout.identity, _ = j.fleet.identify(*j.checkout.base, directory)
 	}
 	return base.Commit

@@ -67,6 +67,9 @@ func (d *dialog) end(err error) error {
 }
 
 func (a *app) confirm(ctx context.Context, question string) error {
+	if a.seen.fleet != nil && a.seen.fleet.isPiped() {
+		return errPipedAnswer
+	}
 	fmt.Fprintf(a.stderr, "\n%s [y/N] ", question)
 	answers := make(chan string, 1)
 	go func() {

@@ -15,6 +15,9 @@ import (
 
 // planAgainstBase compares the files on disk with an earlier commit of the same fleet.
 func (a *app) planAgainstBase(_ context.Context, name string, options planOptions) (*plan.Plan, error) {
+	if name == pipedPath {
+		return nil, errPipedBase
+	}
 	fleet, err := a.loadFleet(name)
 	if err != nil {
 		return nil, err
@@ -53,7 +56,7 @@ func (a *app) planAgainstBase(_ context.Context, name string, options planOption
 }
 
 // settingsAt reads the settings that govern a directory in a revision, or nil if none do.
-func settingsAt(revision source.Revision, directory string) *manifest.Settings {
+func settingsAt(revision source.Revision, directory, environment string) *manifest.Settings {
 	// The directory may be new, or have an axsync.yaml that is.
 	for ; ; directory = path.Dir(directory) {
 		if _, err := fs.Lstat(revision.FS, path.Join(directory, manifest.ConfigFile)); err == nil {
@@ -61,7 +64,7 @@ func settingsAt(revision source.Revision, directory string) *manifest.Settings {
 			if err != nil {
 				return nil
 			}
-			settings, _ := manifest.ReadSettings(fsys)
+			settings, _ := manifest.ReadSettingsIn(fsys, environment)
 			return &settings
 		}
 		if directory == "." {

@@ -137,9 +137,16 @@ func (a *app) readFleet(path string) (*localFleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, below, err := manifest.FindRoot(path)
+	root, below, err := manifest.FindRoot(pathOnDisk(path))
 	if err != nil {
 		return nil, err
+	}
+	if path == pipedPath {
+		below = "."
+		options.Piped, err = a.readPiped()
+		if err != nil {
+			return nil, err
+		}
 	}
 	// It stays open, since the proof of a removal reads it later.
 	revision, _, err := source.OpenDir(root)
@@ -149,6 +156,11 @@ func (a *app) readFleet(path string) (*localFleet, error) {
 	fleet := &localFleet{desired: sync.Desired{Path: filepath.ToSlash(below), Options: options}, directory: root, baseRules: a.fleet.baseRules}
 	if fleet.Loaded, err = fleet.desired.Load(revision); err != nil {
 		return nil, err
+	}
+	if path == pipedPath {
+		if err := fleet.narrowToPiped(); err != nil {
+			return nil, err
+		}
 	}
 	if fleet.operator, err = a.operatorRules(); err != nil {
 		return nil, err

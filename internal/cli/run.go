@@ -61,6 +61,9 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) run(ctx context.Context, name string, options runOptions) (err error) {
+	if name == pipedPath {
+		return errPipedRun
+	}
 	if options.interval <= 0 || options.driftInterval <= 0 {
 		return errors.New("--interval and --drift-interval must be above zero")
 	}

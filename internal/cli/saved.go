@@ -17,6 +17,9 @@ import (
 )
 
 func (a *app) savePlan(p *plan.Plan, fleet *localFleet, options planOptions) error {
+	if fleet.isPiped() {
+		return errPipedOut
+	}
 	file, err := filepath.Abs(options.out)
 	if err != nil {
 		return err
@@ -58,7 +61,7 @@ func (a *app) savePlan(p *plan.Plan, fleet *localFleet, options planOptions) err
 
 // readSavedPlan returns nil for a path that is a directory or a manifest.
 func readSavedPlan(path string) (*plan.Saved, error) {
-	if info, err := os.Stat(path); err != nil || info.IsDir() {
+	if info, err := os.Stat(pathOnDisk(path)); err != nil || info.IsDir() {
 		return nil, err
 	}
 	content, err := os.ReadFile(path)

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
@@ -21,6 +22,12 @@ import (
 func (f *Fleet) ProveAbsent(key Key, file string) error {
 	if f == nil || f.passedOver == nil {
 		return nil
+	}
+	for name := key.Name; strings.Contains(name, "-") && key.Kind == KindTask; {
+		name = name[:strings.LastIndex(name, "-")]
+		if alone := f.Tasks.Get(Key{KindTask, key.Atespace, name}); alone != nil && alone.File == file {
+			return cmp.Or(f.passedOver.proveAbsent(key, file), f.passedOver.proveMatrixGone(key, file))
+		}
 	}
 	return f.passedOver.proveAbsent(key, file)
 }

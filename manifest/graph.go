@@ -24,6 +24,8 @@ type node struct {
 	gateway  *Gateway
 	problems []problem
 	meets    []*claim
+	// publishedIn is its file in the last valid revision.
+	publishedIn string
 	// stale and pending say that the node is in the graph's list of that name.
 	stale, pending bool
 	refreshing     bool

@@ -118,16 +118,17 @@ func (l *Loader) Update(fsys fs.FS, paths []string) Result {
 	}
 	warnings = append(warnings, l.graph.resolve(l.config)...)
 	unmet := l.graph.layers.claims.findings(l.options.Piped != nil)
+	lost := l.lostSettings(fsys)
 	result := Result{Errors: overLimit, Warnings: sorted(append(warnings, unmet.warnings...))}
 	if overLimit == nil {
-		result.Errors = sorted(append(l.errors(), unmet.errors...))
+		result.Errors = sorted(slices.Concat(l.errors(), unmet.errors, slices.Collect(maps.Values(lost))))
 	}
 	if len(result.Errors) == 0 {
 		l.fleet, result.Changed = l.graph.publish(l.fleet, l.config.settings)
 		l.fleet.passedOver = l.passedOver(fsys)
 		l.readable = l.fleet
 	} else {
-		l.readable = l.salvage()
+		l.readable = l.salvage(lost)
 	}
 	result.Fleet, result.Readable = l.fleet, l.readable
 	return result

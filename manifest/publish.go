@@ -38,7 +38,7 @@ func (g *graph) publish(last *Fleet, settings Settings) (fleet *Fleet, changed [
 		if differs {
 			changed = append(changed, n.key)
 		}
-		n.pending = false
+		n.pending, n.publishedIn = false, doc.File
 		g.forget(n)
 	}
 	g.pending = nil

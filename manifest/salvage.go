@@ -15,9 +15,12 @@ const anyAtespace = "*"
 
 // salvage puts over the last readable fleet the Gateways and Tasks that an invalid revision
 // leaves in no doubt. Reach is taken away by them, so a misreading must not get in.
-func (l *Loader) salvage() *Fleet {
+func (l *Loader) salvage(lostSettings map[Key]Diagnostic) *Fleet {
 	fleet := l.readable.draft()
 	d := doubts{config: l.config, unseen: l.unseenGroups(), known: map[*node]bool{}}
+	for key := range lostSettings {
+		d.unseen.add(key.group())
+	}
 	for _, n := range l.graph.pending {
 		switch {
 		case n.gateway != nil && !d.about(n):

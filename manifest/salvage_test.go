@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ func TestAnInvalidRevisionRevokesWhatItLeavesInNoDoubt(t *testing.T) {
 		"an entry of tasks":             {files{"axsync.yaml": config + "tasks: [{}]"}, lessOfA, lessOfB},
 		"a remove that has become idle": {files{"axsync.yaml": config + "- {match: {atespace: b}, remove: [old.com]}"}, lessOfA, lessOfB},
 		"a remove, and another file":    {files{"axsync.yaml": config + "- {match: {atespace: b}, remove: [base.com]}", "x.yaml": "{{{"}, lessOfA, ""},
-		"a removed Settings document":   {files{"a/s.yaml": "", "a/t.yaml": object("Task", placed("a/t"), "gateway: {name: g}, workspace: {name: none}")}, "base var", lessOfB},
+		"a removed Settings document":   {files{"a/s.yaml": "# Removed.\n", "a/t.yaml": object("Task", placed("a/t"), "gateway: {name: g}, workspace: {name: none}")}, "base var", lessOfB},
 
 		"a team's Gateway":               {files{"a/g.yaml": hosts("a/g", "not a host")}, allOfA, lessOfB},
 		"a second one":                   {files{"a/a.yaml": hosts("a/g")}, allOfA, lessOfB},
@@ -156,4 +157,35 @@ func TestDamageNeverTakesAHost(t *testing.T) {
 			written, last = next, got
 		}
 	})
+}
+
+func TestASettingsDocumentIsGoneOnlyWithProof(t *testing.T) {
+	layer := settings("default/s", "gateways: [{match: {}, add: [a.com], remove: [b.com]}], tasks: [{match: {}, matrix: {count: 1}}]")
+	for name, c := range map[string]struct {
+		after files
+		want  string
+	}{
+		"deleted": {files{}, ""},
+		"emptied": {files{"s.yaml": ""}, "it is empty"},
+		"renamed": {files{"s.yaml.txt": layer}, "its name does not end in .yaml"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			loader := manifest.NewLoader(options)
+			c.after["t.yaml"] = hosts("default/g", "b.com") + task("")
+			valid(t, loader.Load(files{"t.yaml": c.after["t.yaml"], "s.yaml": layer}.fs()))
+			result := loader.Update(c.after.fs(), []string{"s.yaml", "s.yaml.txt"})
+			reach := reachIn(result.Readable, asRead)[key(manifest.KindGateway, "g")]
+			// A Loader that never saw the document still keeps the members of its matrix.
+			doubt := valid(t, load(c.after)).ProveAbsent(key(manifest.KindTask, "t-0"), "t.yaml")
+			if c.want == "" {
+				equal(t, fmt.Sprintln(result.Errors, reach, doubt), "[] b <nil>\n")
+				return
+			}
+			mentions(t, result.Errors, c.want)
+			equal(t, reach, "a")
+			if doubt == nil || !strings.Contains(doubt.Error(), c.want) {
+				t.Errorf("the member's removal gives %v", doubt)
+			}
+		})
+	}
 }

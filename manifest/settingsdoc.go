@@ -1,9 +1,13 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
+	"path"
 	"slices"
+	"sync"
 )
 
 // KindSettings is axsync's own kind: the settings that a team keeps beside its manifests.
@@ -46,6 +50,44 @@ func MayHoldSettings(fsys fs.FS, name string) bool {
 		return err
 	})
 	return err != nil && !isAbsent(err)
+}
+
+// lostSettings has an error for each Settings document of the last valid revision that is gone
+// with no proof of its removal. Nothing refers to one, so nothing else would miss it.
+func (l *Loader) lostSettings(fsys fs.FS) map[Key]Diagnostic {
+	lost := map[Key]Diagnostic{}
+	unread := sync.OnceValue(func() *passedOver { return l.passedOver(fsys) })
+	for _, n := range l.graph.pending {
+		isGone := n.key.Kind == KindSettings && n.publishedIn != "" && n.document() == nil
+		if !isGone || l.config.unusable || len(l.tree.invalid) > 0 || unread() == nil {
+			continue
+		}
+		if err := unread().proveAbsent(n.key, n.publishedIn); err != nil {
+			lost[n.key] = errorAt(Position{File: n.publishedIn}, n.key.String()+" is gone, and "+err.Error(), "")
+		}
+	}
+	return lost
+}
+
+// proveMatrixGone is for a task that may have been a member of a matrix, whose Task now stands
+// alone in file: the matrix may be in a Settings document that was not read.
+func (p *passedOver) proveMatrixGone(key Key, file string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.search == nil {
+		p.search = newSearch(p)
+	}
+	places := slices.DeleteFunc(slices.Clone(p.search.blindSpots), func(spot unreadPlace) bool { return path.Dir(spot.path) != path.Dir(file) })
+	for defined, place := range p.search.defined {
+		if defined.group() == (Key{Kind: KindSettings, Atespace: key.Atespace}) {
+			places = append(places, *place)
+		}
+	}
+	if len(places) == 0 {
+		return nil
+	}
+	first := slices.MinFunc(places, func(a, b unreadPlace) int { return cmp.Compare(a.path, b.path) })
+	return fmt.Errorf("its matrix may be in %s, which is not read: %s; %s", first.path, first.cause, removalFix)
 }
 
 // outranked warns of each value that can never count, because the defaults give that setting.

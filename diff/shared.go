@@ -22,6 +22,8 @@ type Shared struct {
 	Differs bool
 	Fields  []Field
 	Egress  egress.Change
+	// Origins has the lines behind the targets of Egress.
+	Origins map[string][]manifest.Origin
 }
 
 // CompareShared finds the differences of one object that is not a Task.
@@ -46,6 +48,9 @@ func CompareShared(fleet *manifest.Fleet, key manifest.Key, record *state.Record
 	f.shown("provider", before.Provider, after.Provider)
 	f.shown("model", before.Model, after.Model)
 	shared.Fields, shared.Egress = f.list, egress.Compare(before.Egress, after.Egress)
+	if gateway := fleet.Gateways.Get(key); gateway != nil {
+		shared.Origins = gateway.Trace(shared.Egress)
+	}
 	return shared
 }
 

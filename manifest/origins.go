@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/axsync/axsync/egress"
 )
@@ -77,6 +79,28 @@ func (g *Gateway) Removal(host string, port int) (Origin, bool) {
 		}
 	}
 	return Origin{}, false
+}
+
+// Trace finds, by target, the lines that make a change which leads to g.Egress.
+func (g *Gateway) Trace(change egress.Change) map[string][]Origin {
+	origins := map[string][]Origin{}
+	for _, text := range change.Added {
+		origins[text] = g.origins[parseTarget(text)]
+	}
+	for _, text := range change.Removed {
+		at := parseTarget(text)
+		if removal, isRemoved := g.Removal(at.host, at.port); isRemoved {
+			origins[text] = []Origin{removal}
+		}
+	}
+	return origins
+}
+
+// parseTarget reads what egress.Rule.Target writes.
+func parseTarget(text string) target {
+	host, digits, _ := strings.Cut(text, ":")
+	port, _ := strconv.Atoi(digits) // "*" gives egress.AnyPort.
+	return target{host, port}
 }
 
 // LayerFiles lists, sorted, the files of the Settings documents and base Gateways that have a say in a task.

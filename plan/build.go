@@ -100,7 +100,7 @@ func (b *builder) shared(shared *diff.Shared, rebuilding bool) *Step {
 	if shared.Differs && !rebuilding {
 		step.Change = &Change{
 			Key: shared.Key, Action: action, Cause: Git, Position: shared.Position,
-			Egress: Egress{Change: shared.Egress}, Fields: shared.Fields,
+			Egress: Egress{Change: shared.Egress, Origins: shared.Origins}, Fields: shared.Fields,
 		}
 	}
 	return step

@@ -231,6 +231,9 @@ func (g *gate) approvalOf(steps []*Step, findings []Violation) *Approval {
 			for _, used := range task.Uses() {
 				files[g.files[used]] = true
 			}
+			for _, file := range g.Desired.LayerFiles(task) {
+				files[file] = true
+			}
 		}
 	}
 	for _, finding := range findings {

@@ -120,6 +120,8 @@ type Egress struct {
 	Gateway string `json:"gateway,omitempty"`
 	// Implied says that the task has no Gateway, and reaches the hosts that its manifests name.
 	Implied bool `json:"implied,omitempty"`
+	// Origins has, for a Gateway, the lines that add or remove each target. A deleted line is not among them.
+	Origins map[string][]manifest.Origin `json:"origins,omitempty"`
 }
 
 // Violation is a rule that a plan breaks.

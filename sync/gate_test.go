@@ -147,6 +147,18 @@ func TestAnApprovalIsUsedOnce(t *testing.T) {
 	equal(t, "reach with no new approval", w.reach("a"), []string{"a.example.com:443"})
 }
 
+func TestAnApprovalCoversTheFileOfABase(t *testing.T) {
+	w := newWorld(t)
+	w.files[manifest.ConfigFile] = `gateways: [{match: {}, extends: [base]}]
+policy: {rules: [{name: widen, for: Change, requireApproval: "change.running"}]}`
+	w.files["base.yaml"] = "{kind: Gateway, metadata: {name: base}}"
+	w.gateway()
+	w.task("a", viaGateway)
+	w.apply()
+	w.files["base.yaml"] = "{kind: Gateway, metadata: {name: base}, spec: {egress: {allowlist: {hosts: [{host: a.example.com}]}}}}"
+	equal(t, "files", w.plan().Approval.Files, []string{"a.yaml", manifest.ConfigFile, "base.yaml", "gw.yaml"})
+}
+
 func TestAReviewMeetsAnApprovalInTheLoop(t *testing.T) {
 	l := newLooping(t)
 	l.files[manifest.ConfigFile] = `policy: {rules: [{name: widen, for: Change, requireApproval: "change.running", approvers: [lead]}]}`

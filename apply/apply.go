@@ -45,6 +45,8 @@ type Options struct {
 	Progress func(done, total int)
 	// EgressLag is how long a policy takes to hold at the gateway.
 	EgressLag time.Duration
+	// BeforeSuspend may be nil. It is called for a running task once that is held.
+	BeforeSuspend func(context.Context, manifest.Key)
 	// Verify waits for a wave of restarts; without it, a resume that works is enough.
 	Verify func(ctx context.Context, wave []manifest.Key) Verdict
 	// Finish edits the head of an apply that ran to its end.

@@ -56,7 +56,8 @@ func (t *task) delete(ctx context.Context) error {
 		return err
 	}
 	t.actor, t.policy = nil, substrate.Policy{}
-	return nil
+	// The next actor of this name must not get this one's policy.
+	return wait(ctx, t.leftOfLag(t.lastUse()))
 }
 
 func (t *task) create(ctx context.Context) error {
@@ -66,6 +67,11 @@ func (t *task) create(ctx context.Context) error {
 	}
 	if err := t.storeTemplate(ctx); err != nil {
 		return err
+	}
+	if wasDeletedByHand := t.Step.Actor == nil && t.Intent.Task.UID != ""; wasDeletedByHand {
+		if err := wait(ctx, t.egressLag); err != nil {
+			return err
+		}
 	}
 	if move.Source.Name == "" {
 		return t.follow(t.substrate.Create(ctx, substrate.Actor{Key: t.Key, Template: move.Template, Holds: move.Holds}))
@@ -136,6 +142,9 @@ func (t *task) stop(ctx context.Context) error {
 			return err
 		}
 	}
+	if t.beforeSuspend != nil && t.actor.State == substrate.Running {
+		t.beforeSuspend(ctx, t.Key)
+	}
 	return t.suspend(ctx)
 }
 
@@ -158,17 +167,32 @@ func (t *task) suspend(ctx context.Context) error {
 		return nil
 	}
 	if err := t.follow(t.substrate.Suspend(ctx, t.actor)); err != nil {
-		return err
+		return t.goOnIfCrashed(ctx, err)
 	}
 	t.saved, t.suspended = time.Now().UTC(), true
 	return nil
 }
 
-// move keeps the task down while its policy is yet to be written.
+// goOnIfCrashed is for a failed suspend, which is how a dead runner shows. The task is down
+// then, and is recovered if the move needs that.
+func (t *task) goOnIfCrashed(ctx context.Context, failure error) error {
+	actor, _ := t.substrate.Actor(ctx, t.Key)
+	if actor == nil || actor.UID != t.actor.UID || !actor.IsBroken() || t.Has(lifecycle.OpTag) {
+		return failure
+	}
+	t.actor = actor
+	if t.Has(lifecycle.OpMove) || t.Runs() {
+		return t.recover(ctx)
+	}
+	return nil
+}
+
+// move keeps the task down while its policy is yet to be written, or to hold.
 func (t *task) move(ctx context.Context) error {
+	staysDown := t.Runs() && t.Has(lifecycle.OpGrant) || t.staleFor() > 0
 	return t.update(ctx, func(actor *substrate.Actor) {
 		actor.Template, actor.Holds = t.Move.Template, t.Move.Holds
-		if t.Runs() && t.Has(lifecycle.OpGrant) {
+		if staysDown {
 			actor.Holds = actor.Holds.With(hold.Changing, time.Now())
 		}
 	})
@@ -188,6 +212,9 @@ func (t *task) setHolds(ctx context.Context) error {
 	if t.actor.Holds == t.Move.Holds {
 		return nil
 	}
+	if err := wait(ctx, t.staleFor()); err != nil {
+		return err
+	}
 	return t.update(ctx, func(actor *substrate.Actor) { actor.Holds = t.Move.Holds })
 }
 
@@ -199,6 +226,9 @@ func (t *task) resume(ctx context.Context) error {
 		if err := t.suspend(ctx); err != nil {
 			return err
 		}
+	}
+	if err := wait(ctx, t.staleFor()); err != nil {
+		return err
 	}
 	resumed := time.Now().UTC()
 	if err := t.follow(t.substrate.Resume(ctx, t.actor)); err != nil {

@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
@@ -58,6 +56,7 @@ func (r *rollout) run() error {
 			atespaces[t.Atespace] = sync.OnceValue(func() error { return r.substrate.EnsureAtespace(r.work, t.Atespace) })
 		}
 		t.cutAt, t.ensureAtespace = cutAt, atespaces[t.Atespace]
+		t.egressLag, t.beforeSuspend = r.options.EgressLag, r.options.BeforeSuspend
 		switch {
 		case inWaves && t.Rolls() && t.err == nil:
 			rolling = append(rolling, t)
@@ -139,7 +138,7 @@ func (r *rollout) verify(wave []*task) (verdict Verdict, proven bool) {
 		}
 		actor, _ := r.substrate.Actor(r.work, t.Key)
 		moved := actor != nil && actor.Template.Name != t.Move.Fallback.Template
-		if moved && t.err != nil && (actor.IsBroken() || substrate.HasCode(t.err, codes.ResourceExhausted)) {
+		if moved && t.err != nil && (actor.IsBroken() || substrate.FitsNoWorker(t.err)) {
 			return Verdict{Failure: fmt.Errorf("%s: %s", t.FullName(), cmp.Or(actor.CrashMessage, t.err.Error()))}, false
 		}
 		anyDown = anyDown || actor == nil || moved || !actor.IsUp()
@@ -184,6 +183,7 @@ func (t *task) goBack(ctx context.Context) error {
 	}
 	way := &plan.Step{Key: t.Key, Move: lifecycle.GoBack(actor, policy.Rules, t.Move.Fallback), Actor: actor, Policy: policy, Intent: t.Intent}
 	back := newTask(t.substrate, way, nil)
+	back.egressLag = t.egressLag
 	if err = back.revoke(ctx); err == nil {
 		err = back.converge(ctx)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -23,6 +24,9 @@ type task struct {
 	// egress is the goal's policy, less what others have taken since the plan.
 	egress egress.Policy
 
+	// egressLag and beforeSuspend are as for Options.
+	egressLag     time.Duration
+	beforeSuspend func(context.Context, manifest.Key)
 	// cutAt is when a revocation is sure to hold at the gateway.
 	cutAt time.Time
 	// saved is when the task was last suspended or resumed.

@@ -33,6 +33,8 @@ func (u Urgent) Quarantine(ctx context.Context, step *plan.Step) error {
 	if step.Has(lifecycle.OpNarrow) {
 		narrowErr = t.narrow(ctx)
 	}
+	// A hold would crash an actor whose resume was cut short. If this fails, the hold matters more.
+	_ = t.finishResume(ctx)
 	if err := t.follow(t.substrate.Update(ctx, t.actor, func(actor *substrate.Actor) error {
 		actor.Holds = actor.Holds.Union(step.Move.Holds.Quarantines())
 		return nil

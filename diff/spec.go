@@ -3,8 +3,10 @@ package diff
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,6 +38,8 @@ func specFields(before, after launch.Spec) []Field {
 			f.hidden("sessionId", before.SessionID, after.SessionID)
 		case "ownRunner":
 			f.shown("runner from the image", strconv.FormatBool(before.OwnRunner), strconv.FormatBool(after.OwnRunner))
+		case "pool":
+			f.shown("pool", poolText(before.Pool), poolText(after.Pool))
 		case "workspaces":
 			f.bindings(before.Workspaces, after.Workspaces)
 		case "model":
@@ -58,6 +62,14 @@ func CPUText(limits launch.Limits) string {
 // MemoryText gives "512Mi", as a manifest has it.
 func MemoryText(limits launch.Limits) string {
 	return resource.NewQuantity(limits.MemoryBytes, resource.BinarySI).String()
+}
+
+func poolText(labels map[string]string) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, name+"="+labels[name])
+	}
+	return strings.Join(pairs, ",")
 }
 
 func (f *fields) model(before, after *launch.Model) {

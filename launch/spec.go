@@ -34,6 +34,8 @@ type Spec struct {
 	Agent Agent `json:"agent,omitzero"`
 	// OwnRunner says that the image brings AX's runner, which is used in place of ours.
 	OwnRunner bool `json:"ownRunner,omitempty"`
+	// Pool has the labels of the workers that may take the task, on a cluster.
+	Pool map[string]string `json:"pool,omitempty"`
 	// Sensitive says that a secret variable was written into text outside Env, so a plan
 	// shows none of this spec's free text. It is not part of the hash.
 	Sensitive bool `json:"sensitive,omitempty"`

@@ -73,6 +73,8 @@ type Status struct {
 	Conditions []Condition `json:"conditions,omitempty"`
 	// IdleSeconds is for how long the task has used no CPU, served no request and held no connection.
 	IdleSeconds float64 `json:"idleSeconds,omitempty"`
+	// Connected says that the task has a connection open, which a suspend would cut.
+	Connected bool `json:"connected,omitempty"`
 	// Usage is what the built-in agent has spent.
 	Usage Usage `json:"usage,omitzero"`
 	// Evicted says that the task's worker is about to go, and that all since the last snapshot goes with it.

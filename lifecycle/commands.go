@@ -40,13 +40,20 @@ func resume(m *Move, _ Resume) error {
 	return refusalOf(m.Holds)
 }
 
-func cycle(m *Move, _ Checkpoint) error {
+func cycle[E Event](m *Move, _ E) error {
 	m.beginCommand()
 	if m.Holds.Any() {
 		return errNothingToDo
 	}
 	m.Course = Cycle
 	return nil
+}
+
+func evacuate(m *Move, e Evicted) error {
+	if m.task.Actor.Worker != e.Worker {
+		return errNothingToDo
+	}
+	return cycle(m, e)
 }
 
 // startWaiting goes by the dependencies that an apply has recorded. Those of a commit that

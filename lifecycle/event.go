@@ -57,8 +57,15 @@ type Exited struct {
 // Idle says that the task has done nothing for its idleSuspend.
 type Idle struct{}
 
-// Checkpoint stores a task's work, and lets it change its worker.
+// Checkpoint stores a task's work.
 type Checkpoint struct{}
+
+// Evicted says that a worker is about to go. It counts only while the task is still there.
+type Evicted struct{ Worker string }
+
+// Unanswered says that a task's runner may have died, which Substrate does not notice. A
+// suspend tells: that stores the work of a task that lives, and crashes one that does not.
+type Unanswered struct{}
 
 // DependenciesMet says that the dependencies with this hash are met.
 type DependenciesMet struct{ DependsOn string }
@@ -123,6 +130,12 @@ func (Idle) Kind() Kind { return "Idle" }
 
 // Kind is as for Event.
 func (Checkpoint) Kind() Kind { return "Checkpoint" }
+
+// Kind is as for Event.
+func (Evicted) Kind() Kind { return "Evicted" }
+
+// Kind is as for Event.
+func (Unanswered) Kind() Kind { return "Unanswered" }
 
 // Kind is as for Event.
 func (DependenciesMet) Kind() Kind { return "DependenciesMet" }

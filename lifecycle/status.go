@@ -3,13 +3,13 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle/hold"
-	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
 )
@@ -58,6 +58,10 @@ type Sighting struct {
 	// Runner is nil unless the actor ran and its runner answered; RunnerErr says why it did not.
 	Runner    *launch.Status
 	RunnerErr error
+	// StaysUnanswered says that IsUnanswered has held for long enough to act on it.
+	StaysUnanswered bool
+	// DefaultCheckpoint is the target's, for a task that sets none.
+	DefaultCheckpoint time.Duration
 }
 
 // Outcome is the end of the run that the runner has just reported, if any.
@@ -131,6 +135,8 @@ func (s Sighting) phase(recorded state.Task, outcome *state.Outcome) (Phase, lau
 	reason, isHeld := actor.Holds.Without(hold.Changing).Union(outcome.Hold()).First()
 	ended := isHeld && reason == hold.Finished
 	switch {
+	case ended && slices.ContainsFunc(outcome.Conditions, func(c launch.Condition) bool { return c.Type == launch.DiskSpace }):
+		return PhaseFailed, because("DiskFull", outcome.Message)
 	case ended && !outcome.Ran:
 		return PhaseFailed, because("StartFailed", outcome.Message)
 	case ended && outcome.ExitCode != 0:
@@ -170,22 +176,6 @@ func (s Sighting) Failure() error {
 		return fmt.Errorf("failed: %s", ready.Message)
 	case s.IsStarting():
 		return fmt.Errorf("did not become Ready in time: %s %s", ready.Reason, ready.Message)
-	}
-	return nil
-}
-
-// Event returns what the sighting means for a task that may be nil, or nil if nothing has
-// happened. Saved is when its work was last stored, and zero if checkpoints are not taken.
-func (s Sighting) Event(task *manifest.Task, saved, now time.Time) Event {
-	switch outcome := s.Outcome(); {
-	case outcome != nil:
-		return Exited{Template: s.Actor.Template, Outcome: outcome}
-	case task == nil || s.Runner == nil:
-		return nil
-	case task.IdleSuspend > 0 && s.Runner.IdleSeconds >= task.IdleSuspend.Seconds():
-		return Idle{}
-	case task.Checkpoint > 0 && !saved.IsZero() && now.Sub(saved) >= task.Checkpoint:
-		return Checkpoint{}
 	}
 	return nil
 }

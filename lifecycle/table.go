@@ -64,8 +64,14 @@ var table = []rule{
 	on(in(Running), stop[Idle], Asleep),
 	on(except(Running), nothing[Idle]),
 
-	on(in(Running), cycle),
+	on(in(Running), cycle[Checkpoint]),
 	on(except(Running), nothing[Checkpoint]),
+
+	on(in(Running), evacuate),
+	on(except(Running), nothing[Evicted]),
+
+	on(in(Running), cycle[Unanswered]),
+	on(except(Running), nothing[Unanswered]),
 
 	on(in(Waiting, Held), startWaiting, Running, Held),
 	on(except(Waiting, Held), nothing[DependenciesMet]),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/axsync/axsync/launch"
 )
@@ -14,9 +15,11 @@ import (
 // TaskSettings holds the settings that no process sees, so a change restarts nothing.
 // Those that a process sees are fields of launch.Spec. Both are compared whole.
 type TaskSettings struct {
-	// IdleSuspend and Checkpoint are zero when off.
+	// IdleSuspend and Checkpoint are zero when not set.
 	IdleSuspend time.Duration `json:"idleSuspend,omitempty"`
 	Checkpoint  time.Duration `json:"checkpoint,omitempty"`
+	// NoCheckpoint also turns off the checkpoints that a target takes by default.
+	NoCheckpoint bool `json:"noCheckpoint,omitempty"`
 	// ForkOf is the Substrate tag that a new task starts from.
 	ForkOf string `json:"forkOf,omitempty"`
 }
@@ -29,7 +32,7 @@ var taskSettings = []taskSetting{
 	setting("gateway", value.reference, func(c *choices, name reference) { c.gatewayName = name }),
 	setting("model", value.reference, func(c *choices, name reference) { c.modelName = name }),
 	setting("idleSuspend", value.duration, func(c *choices, after time.Duration) { c.IdleSuspend = after }),
-	setting("checkpoint", value.duration, func(c *choices, every time.Duration) { c.Checkpoint = every }),
+	setting("checkpoint", value.duration, func(c *choices, every time.Duration) { c.Checkpoint, c.NoCheckpoint = every, every == 0 }),
 	setting("timeLimit", value.duration, func(c *choices, limit time.Duration) { c.Launch.TimeLimit = limit }),
 	setting("agent.command", value.agentCommand, func(c *choices, command agentCommand) {
 		c.Launch.Agent.Command, c.agentHasSecret = command.arguments, command.hasSecret
@@ -39,6 +42,7 @@ var taskSettings = []taskSetting{
 	setting("runner", value.runner, func(c *choices, runner reference) {
 		c.Launch.OwnRunner, c.runnerAt = runner.name == imageRunner, runner.at
 	}),
+	setting("pool", value.pool, func(c *choices, labels map[string]string) { c.Launch.Pool = labels }),
 	setting("dependsOn", value.dependsOn, func(c *choices, list *dependsOn) { c.dependsOn = list }),
 	setting("forkOf", value.label, func(c *choices, tag string) { c.ForkOf = tag }),
 	setting("matrix", value.matrix, func(c *choices, m *matrix) { c.matrix = m }),
@@ -131,6 +135,25 @@ const (
 
 func (v value) runner() reference {
 	return reference{name: v.oneOf(ourRunner, imageRunner), at: v.position()}
+}
+
+// pool is nil for an empty mapping, which takes back an earlier pool.
+func (v value) pool() (labels map[string]string) {
+	const maxLabels = 10 // as in any selector of Substrate
+	v.each(func(key, item value) {
+		name, text := key.node.Value, item.asTyped().word()
+		if len(content.IsLabelKey(name)) > 0 || len(content.IsLabelValue(text)) > 0 {
+			item.fail("is no Kubernetes label", "write a label of the WorkerPool, such as team: research")
+		}
+		if labels == nil {
+			labels = map[string]string{}
+		}
+		labels[name] = text
+	})
+	if len(labels) > maxLabels {
+		v.fail("has more than 10 labels", "keep those that tell the pools apart")
+	}
+	return labels
 }
 
 func (v value) count() int { return v.integer(1, math.MaxInt32) }

@@ -2,6 +2,7 @@ package substrate
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,13 +31,15 @@ const (
 // Actor is a task as Substrate holds it.
 type Actor struct {
 	manifest.Key
-	UID      string
-	Created  time.Time
-	State    State
-	Template TemplateRef
-	Holds    hold.Set
+	UID              string
+	Created, Updated time.Time
+	State            State
+	Template         TemplateRef
+	Holds            hold.Set
 	// HasSnapshot is false until the first suspend.
 	HasSnapshot bool
+	// LosesMemory says that its snapshots have only files, so that each resume starts the command again.
+	LosesMemory bool
 	Worker      string
 	// SourceTag is set for a fork.
 	SourceTag string
@@ -59,6 +62,8 @@ func actorOf(actor *ateapi.Actor) *Actor {
 		Key:          manifest.Key{Kind: manifest.KindTask, Atespace: metadata.GetAtespace(), Name: metadata.GetName()},
 		UID:          metadata.GetUid(),
 		Created:      metadata.GetCreateTime().AsTime(),
+		Updated:      metadata.GetUpdateTime().AsTime(),
+		LosesMemory:  len(status.GetSnapshots()) > 0 && !slices.ContainsFunc(status.GetSnapshots(), keepsMemory),
 		State:        status.GetState(),
 		Template:     TemplateRef{actor.GetActorTemplate().GetAtespace(), actor.GetActorTemplate().GetName()},
 		Holds:        hold.FromLabels(actor.GetWorkerSelector().GetMatchLabels()),
@@ -67,6 +72,10 @@ func actorOf(actor *ateapi.Actor) *Actor {
 		SourceTag:    actor.GetSourceTag().GetName(),
 		CrashMessage: explainCrash(display.Mask(status.GetCrash().GetMessage())),
 	}
+}
+
+func keepsMemory(snapshot *ateapi.Snapshot) bool {
+	return snapshot.GetFidelity() == ateapi.SnapshotFidelity_SNAPSHOT_FIDELITY_MEMORY
 }
 
 // selectorWith gives a selector with the holds, and with the labels of current that are not axsync's.

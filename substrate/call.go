@@ -48,6 +48,14 @@ func HasCode(err error, code codes.Code) bool {
 	return isRefusal && refusal.Code == code
 }
 
+// FitsNoWorker reports whether a resume failed for want of a worker. Substrate has answered
+// so with two codes.
+func FitsNoWorker(err error) bool {
+	refusal, isRefusal := errors.AsType[*Error](err)
+	return isRefusal && refusal.Method == path.Base(ateapi.Control_ResumeActor_FullMethodName) &&
+		(refusal.Code == codes.ResourceExhausted || refusal.Code == codes.FailedPrecondition)
+}
+
 // permit is a call option: its check must pass before each try.
 type permit struct {
 	grpc.EmptyCallOption

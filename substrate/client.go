@@ -49,6 +49,8 @@ type Config struct {
 	Token rotating.Value
 	// Dial replaces the network, if it is set.
 	Dial rotating.Dialer
+	// HasNoPools is for the embedded runtime, whose one worker takes every task.
+	HasNoPools bool
 }
 
 // Client reads from Substrate. It is safe for concurrent use.

@@ -2,6 +2,7 @@ package substrate
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -16,6 +17,8 @@ type Policy struct {
 	Rules   egress.Policy
 	UID     string
 	Version int64
+	// Written is when it last changed.
+	Written time.Time
 	// unknown holds a newer server's fields, which an update must send back.
 	unknown []byte
 }
@@ -25,6 +28,7 @@ func policyOf(policy *ateapi.EgressPolicy) Policy {
 		Rules:   ateapi.PolicyOf(policy.GetRules()),
 		UID:     policy.GetMetadata().GetUid(),
 		Version: policy.GetMetadata().GetVersion(),
+		Written: policy.GetMetadata().GetUpdateTime().AsTime(),
 		unknown: policy.ProtoReflect().GetUnknown(),
 	}
 }
@@ -58,7 +62,7 @@ func (w *Writer) setPolicy(ctx context.Context, actor *Actor, current Policy, ed
 		}
 		written, err := w.writePolicy(ctx, actor.Key, current, rules)
 		if err == nil {
-			return Policy{rules, written.GetMetadata().GetUid(), written.GetMetadata().GetVersion(), current.unknown}, nil
+			return Policy{rules, written.GetMetadata().GetUid(), written.GetMetadata().GetVersion(), time.Now(), current.unknown}, nil
 		}
 		moved := HasCode(err, codes.Aborted) || HasCode(err, codes.AlreadyExists) || HasCode(err, codes.NotFound)
 		if !moved || try == maxTries {

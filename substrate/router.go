@@ -190,3 +190,7 @@ func answeredWith(err error, code int) bool {
 	answer, ok := errors.AsType[*refusal](err)
 	return ok && answer.code == code
 }
+
+// IsUnanswered reports whether the router could reach nothing in a task. That is all that shows
+// of a runner that has died, and also how a router in trouble answers.
+func IsUnanswered(err error) bool { return answeredWith(err, http.StatusServiceUnavailable) }

@@ -11,6 +11,9 @@ import (
 	"github.com/axsync/axsync/manifest"
 )
 
+// maxStoredLog bounds what an agent can make us read of a log that is not followed.
+const maxStoredLog = 64 << 20
+
 // LogReader reads a task's log in as many requests as it takes, each from where the last ended.
 type LogReader struct {
 	Router *Router
@@ -18,15 +21,16 @@ type LogReader struct {
 	// Tail is the number of lines before the end at which to begin, or negative for all.
 	Tail int
 
-	cursor         launch.LogCursor
-	begun, resumes bool
+	cursor  launch.LogCursor
+	resumes bool
+	answers int
 }
 
 // CanGoOn is false once a runner of the first release has answered, which names no place in its log.
-func (l *LogReader) CanGoOn() bool { return !l.begun || l.resumes }
+func (l *LogReader) CanGoOn() bool { return l.answers == 0 || l.resumes }
 
-// HasBegun reports whether any request was answered.
-func (l *LogReader) HasBegun() bool { return l.begun }
+// Answers counts the requests that a runner has answered, in whole or in part.
+func (l *LogReader) Answers() int { return l.answers }
 
 // Read copies what is new, and with follow goes on until the answer ends.
 func (l *LogReader) Read(ctx context.Context, to io.Writer, follow bool) error {
@@ -41,9 +45,13 @@ func (l *LogReader) Read(ctx context.Context, to io.Writer, follow bool) error {
 		return err
 	}
 	defer response.Body.Close()
-	l.begun = true
+	l.answers++
 	l.cursor, l.resumes = launch.ParseLogCursor(response.Header.Get(launch.LogCursorHeader))
-	copied, err := io.Copy(to, response.Body)
+	var body io.Reader = response.Body
+	if !follow {
+		body = io.LimitReader(body, maxStoredLog)
+	}
+	copied, err := io.Copy(to, body)
 	l.cursor.Position += copied
 	return err
 }

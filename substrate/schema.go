@@ -23,11 +23,11 @@ var ErrNoReflection = errors.New("the server offers no gRPC reflection")
 // servedOnly is what the embedded runtime serves of our .proto, and this client neither sends nor reads.
 var servedOnly = map[protoreflect.Name][]protoreflect.Name{
 	"Control":              {"ListAtespaces", "DeleteAtespace", "DeleteActorEgressPolicy"},
-	"ResourceMetadata":     {"update_time", "delete_time"},
+	"ResourceMetadata":     {"delete_time"},
 	"ResumeActorResponse":  {"resumed"},
 	"ActorStatus":          {"assigned_node", "last_assigned_generation"},
 	"ActorCrash":           {"crash_time"},
-	"Snapshot":             {"uuid", "generation", "owner", "fidelity", "actor_template_uid", "locality"},
+	"Snapshot":             {"uuid", "generation", "owner", "actor_template_uid", "locality"},
 	"WorkerAssignment":     {"worker_pool", "worker", "node_name"},
 	"Worker":               {"metadata", "worker_pool", "node_name", "labels"},
 	"WorkerStatus":         {"sandbox_classes"},

@@ -47,7 +47,11 @@ func (w *Writer) EnsureAtespace(ctx context.Context, name string) error {
 // EnsureTemplate stores a template under ref. The name follows the content, so one that
 // exists is the same.
 func (w *Writer) EnsureTemplate(ctx context.Context, ref TemplateRef, template *Template) error {
-	_, err := w.api.CreateActorTemplate(ctx, &ateapi.CreateActorTemplateRequest{ActorTemplate: template.proto(ref)}, w.permit)
+	stored := template.proto(ref)
+	if len(template.Spec.Pool) > 0 && !w.config.HasNoPools {
+		stored.WorkerSelector = &ateapi.Selector{MatchLabels: template.Spec.Pool}
+	}
+	_, err := w.api.CreateActorTemplate(ctx, &ateapi.CreateActorTemplateRequest{ActorTemplate: stored}, w.permit)
 	return ignore(err, codes.AlreadyExists)
 }
 

@@ -18,7 +18,7 @@ import (
 // asked only right after the actor was seen running.
 func (t Target) Look(ctx context.Context, key manifest.Key) (lifecycle.Sighting, error) {
 	actor, err := t.Substrate.Actor(ctx, key)
-	sighting := lifecycle.Sighting{Actor: actor}
+	sighting := lifecycle.Sighting{Actor: actor, DefaultCheckpoint: t.DefaultCheckpoint}
 	if err != nil || actor == nil || actor.State != substrate.Running || actor.Holds.Any() || t.Router == nil {
 		return sighting, err
 	}
@@ -28,6 +28,30 @@ func (t Target) Look(ctx context.Context, key manifest.Key) (lifecycle.Sighting,
 		sighting.RunnerErr = err
 	}
 	return sighting, nil
+}
+
+// beforeSuspend stands in for the signal that a cluster does not send.
+func (t Target) beforeSuspend(ctx context.Context, key manifest.Key) {
+	if t.IsCluster && t.Router != nil {
+		t.Router.Save(ctx, key)
+	}
+}
+
+// lookAgain tells a dead runner from a passing fault of the router, where no watcher has a record of it.
+func (t Target) lookAgain(ctx context.Context, sightings []lifecycle.Sighting) error {
+	if !slices.ContainsFunc(sightings, lifecycle.Sighting.IsUnanswered) {
+		return nil
+	}
+	if err := parallel.Pause(ctx, steadyInterval); err != nil {
+		return err
+	}
+	return parallel.Each(ctx, len(sightings), substrate.RouterConcurrency, func(i int) (err error) {
+		if sightings[i].IsUnanswered() {
+			sightings[i], err = t.Look(ctx, sightings[i].Actor.Key)
+			sightings[i].StaysUnanswered = sightings[i].IsUnanswered()
+		}
+		return err
+	})
 }
 
 // LookAt gives a sighting for each key.

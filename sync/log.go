@@ -64,10 +64,14 @@ func (l *Loop) logResult(passed passed, deferred int, isNewRevision bool, elapse
 
 func logEnd(logger *log.Logger, sighting lifecycle.Sighting) {
 	status, task := sighting.Status(state.Task{}), sighting.Actor.FullName()
-	switch status.Phase {
-	case lifecycle.PhaseRunning:
+	switch {
+	case status.Phase == lifecycle.PhaseRunning && sighting.StaysUnanswered:
+		logger.Warn("restarting a task whose runner does not answer", "task", task)
+	case status.Phase == lifecycle.PhaseRunning && sighting.Runner != nil && sighting.Runner.Evicted:
+		logger.Info("moving a task off a worker that is about to go", "task", task, "worker", sighting.Actor.Worker)
+	case status.Phase == lifecycle.PhaseRunning:
 		logger.Debug("suspending, for idleness or a checkpoint", "task", task)
-	case lifecycle.PhaseSucceeded:
+	case status.Phase == lifecycle.PhaseSucceeded:
 		logger.Info("succeeded", "task", task)
 	default:
 		logger.Warn(strings.ToLower(string(status.Phase)), "task", task, "reason", status.Ready().Reason, "message", status.Ready().Message)

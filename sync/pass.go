@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/axsync/axsync/apply"
@@ -93,8 +94,13 @@ func (r *Reconciler) catchUp(ctx context.Context, writer *apply.Applier, judged 
 	return isOutdated || len(done) > 0, err
 }
 
-// Tend does what sightings call for: a task that has finished or idles gives its worker back.
+// Tend does what sightings call for: a task that has finished or idles gives its worker back,
+// and one that is evicted or whose runner has died gets another.
 func (r *Reconciler) Tend(ctx context.Context, writer *apply.Applier, fleet *manifest.Fleet, sightings []lifecycle.Sighting) ([]*plan.Step, error) {
+	sightings = slices.Clone(sightings)
+	if err := r.lookAgain(ctx, sightings); err != nil {
+		return nil, err
+	}
 	events := Events{}
 	for _, sighting := range sightings {
 		if sighting.Actor == nil {

@@ -37,6 +37,10 @@ type Target struct {
 	EgressCaveat string
 	// EgressLag is how long a written policy takes to hold.
 	EgressLag time.Duration
+	// IsCluster says that a suspend gives the task no warning.
+	IsCluster bool
+	// DefaultCheckpoint is zero where a snapshot makes the command start again.
+	DefaultCheckpoint time.Duration
 	// Operator has the rules that no repository can loosen; it may be nil.
 	Operator *policy.Rules
 }
@@ -136,7 +140,7 @@ type ApplyOptions struct {
 // Apply carries out allowed, which is what of the judged plan may be applied now.
 func (r *Reconciler) Apply(ctx context.Context, writer *apply.Applier, judged, allowed *plan.Plan, options ApplyOptions) (*apply.Result, error) {
 	applying := apply.Options{
-		By: options.By, Subject: options.Subject, Progress: options.Progress, EgressLag: r.EgressLag, Limits: limits{r.orders(), options.Request},
+		By: options.By, Subject: options.Subject, Progress: options.Progress, EgressLag: r.EgressLag, BeforeSuspend: r.beforeSuspend, Limits: limits{r.orders(), options.Request},
 		Finish: func(head *state.Head) { r.finish(head, judged, options.Unchecked) },
 		Verify: func(ctx context.Context, wave []manifest.Key) apply.Verdict {
 			verdict := apply.Verdict{Ready: true}

@@ -36,12 +36,16 @@ type findings struct {
 	Suspects []manifest.Key `json:"suspects,omitempty"`
 	Active   []plan.Active  `json:"running,omitempty"`
 	// Draining are on workers that are about to go, where they would crash and lose work.
-	Draining []manifest.Key `json:"-"`
+	// Our runner says that itself, and sooner; an image's own does not.
+	Draining Events `json:"-"`
 	plan.Unused
 }
 
 func (f *findings) add(more findings) {
-	f.Suspects, f.Active, f.Draining = append(f.Suspects, more.Suspects...), append(f.Active, more.Active...), append(f.Draining, more.Draining...)
+	f.Suspects, f.Active = append(f.Suspects, more.Suspects...), append(f.Active, more.Active...)
+	if more.Draining != nil {
+		f.Draining = more.Draining
+	}
 	f.Templates, f.Policies = append(f.Templates, more.Templates...), append(f.Policies, more.Policies...)
 }
 
@@ -214,7 +218,7 @@ func (r *round) deliver(ctx context.Context, found findings) error {
 }
 
 // findDraining finds nothing without the global viewer role.
-func (r *round) findDraining(ctx context.Context) (keys []manifest.Key, err error) {
+func (r *round) findDraining(ctx context.Context) (Events, error) {
 	draining, err := r.Substrate.DrainingWorkers(ctx)
 	if len(draining) == 0 {
 		if substrate.HasCode(err, codes.PermissionDenied) {
@@ -224,10 +228,11 @@ func (r *round) findDraining(ctx context.Context) (keys []manifest.Key, err erro
 	}
 	actors, err := r.Substrate.Actors(ctx, "")
 	mark := substrate.OwnerMark(string(r.owner))
+	events := Events{}
 	for _, actor := range actors {
 		if draining[actor.Worker] && actor.Template.IsFor(actor.Key, mark) {
-			keys = append(keys, actor.Key)
+			events[actor.Key] = lifecycle.Evicted{Worker: actor.Worker}
 		}
 	}
-	return keys, err
+	return events, err
 }

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/charmbracelet/log"
@@ -103,8 +104,9 @@ func (t *tracker) hasNews() bool { return !t.watcher.seen.isEmpty() || t.depende
 
 // act carries out the events that the watcher has seen, and moves tasks off draining workers.
 // It returns the tasks that are no longer watched, and the steps that are done.
-func (t *tracker) act(ctx context.Context, r *Reconciler, writer *apply.Applier, draining []manifest.Key) (keys []manifest.Key, done []*plan.Step, err error) {
-	events := Each(draining, lifecycle.Checkpoint{})
+func (t *tracker) act(ctx context.Context, r *Reconciler, writer *apply.Applier, draining Events) (keys []manifest.Key, done []*plan.Step, err error) {
+	events := Events{}
+	maps.Copy(events, draining)
 	for i, seen := range t.watcher.seen.take() {
 		keys = append(keys, seen.Actor.Key)
 		if seen.event != nil {

@@ -21,6 +21,8 @@ const (
 	youngAge      = 10 * time.Second
 	// steadyInterval is how often a task is looked at after that.
 	steadyInterval = time.Second
+	// runnerPatience outlasts a router's passing faults, which look like a dead runner.
+	runnerPatience = 10 * time.Second
 	// These keep a large fleet from flooding the router: it is looked at more slowly.
 	maxPerRound, steadyPerSecond = 1000, 500
 	// maxQuietTasks is the size of fleet up to which each task's start is logged and followed closely.
@@ -56,7 +58,9 @@ type watch struct {
 	task *manifest.Task
 	// started is zero for a task that was found running; saved is as for Sighting.Event.
 	started, saved, due time.Time
-	isSettled           bool
+	// unanswered is since when the router has found no runner.
+	unanswered time.Time
+	isSettled  bool
 }
 
 func newWatcher(target Target, logger *log.Logger, wake chan struct{}) *watcher {
@@ -173,6 +177,12 @@ func (w *watcher) goesOn(watch *watch, sighting lifecycle.Sighting) bool {
 	if actor == nil {
 		return false
 	}
+	if !sighting.IsUnanswered() {
+		watch.unanswered = time.Time{}
+	} else if watch.unanswered.IsZero() {
+		watch.unanswered = time.Now()
+	}
+	sighting.StaysUnanswered = sighting.IsUnanswered() && time.Since(watch.unanswered) >= runnerPatience
 	if event := sighting.Event(watch.task, watch.saved, time.Now()); event != nil || actor.IsBroken() {
 		w.seen.add(seen{sighting, event})
 		return false

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	clusterLag    = 15 * time.Second
-	clusterCaveat = "On a cluster, an egress change takes up to 15 s to hold, and TLS connections that are already open stay open unless egress.cutOpenConnections is set."
+	clusterLag        = 15 * time.Second
+	clusterCheckpoint = 15 * time.Minute
+	clusterCaveat     = "On a cluster, an egress change takes up to 15 s to hold, and TLS connections that are already open stay open unless egress.cutOpenConnections is set."
 )
 
 // redisFlags say how to reach one Redis.
@@ -89,6 +90,7 @@ func (a *app) connect(ctx context.Context) (*connection, error) {
 func (a *app) openRuntime(ctx context.Context, c *connection) (err error) {
 	t := a.target
 	c.EgressCaveat, c.EgressLag, c.RunnerImage = clusterCaveat, clusterLag, t.runnerImage
+	c.IsCluster, c.DefaultCheckpoint = true, clusterCheckpoint
 	if t.local {
 		if c.home, c.started, err = a.ensureRuntime(ctx); err != nil {
 			return err
@@ -97,9 +99,9 @@ func (a *app) openRuntime(ctx context.Context, c *connection) (err error) {
 	}
 	// A socket is the embedded runtime's, which brings its own images and router.
 	if socket, isSocket := substrate.SocketPath(t.substrate); isSocket {
-		c.EgressLag = 0
+		c.IsCluster, c.EgressLag, c.DefaultCheckpoint = false, 0, 0
 		if cluster, _ := local.ClusterFromEnv(); cluster != nil {
-			c.EgressLag = cluster.PolicyLag
+			c.IsCluster, c.EgressLag, c.DefaultCheckpoint = true, cluster.PolicyLag, cluster.Checkpoint
 		}
 		c.DefaultImage, c.RunnerImage = local.HostImage, cmp.Or(c.RunnerImage, local.RunnerImage)
 		if c.home = local.HomeAround(socket); c.home != "" {
@@ -124,7 +126,7 @@ func (a *app) openRuntime(ctx context.Context, c *connection) (err error) {
 // substrateConfig reads each credential once, so that a wrong one is an error now and not at each call.
 func (c *connection) substrateConfig(ctx context.Context, t targetFlags) (config substrate.Config, err error) {
 	config = substrate.Config{
-		Address: t.substrate, ServerName: t.serverName, Token: rotating.File("--token-file", t.tokenFile),
+		HasNoPools: !c.IsCluster, Address: t.substrate, ServerName: t.serverName, Token: rotating.File("--token-file", t.tokenFile),
 		TLS: rotating.TLS{CA: rotating.File("--ca-file", t.caFile), Certificate: rotating.File("--client-cert", t.certificate)},
 	}
 	if t.kubeContext != "" {

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -16,11 +14,9 @@ import (
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/lifecycle/hold"
+	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/sync"
 )
-
-// maxStoredLog bounds what is read into memory while a finished task is awake.
-const maxStoredLog = 64 << 20
 
 type logsOptions struct {
 	follow, wake bool
@@ -38,7 +34,7 @@ func (a *app) logsCommand() *cobra.Command {
 			return a.logs(ctx, target, args, options)
 		}),
 	}
-	command.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on until the command ends")
+	command.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on until the command ends, across suspends and restarts")
 	command.Flags().IntVar(&options.tail, "tail", -1, "start this many `lines` from the end")
 	wakeFlag(command, &options.wake)
 	return a.withTarget(command)
@@ -52,37 +48,37 @@ func (a *app) logs(ctx context.Context, target sync.Target, args []string, optio
 	if task.spec.OwnRunner {
 		return fmt.Errorf("%s uses its image's runner, which keeps no log", task.Key)
 	}
-	query := url.Values{"follow": {strconv.FormatBool(options.follow)}}
-	if options.tail >= 0 {
-		query.Set("tail", strconv.Itoa(options.tail))
-	}
+	log := &substrate.LogReader{Router: target.Router, Key: task.Key, Tail: options.tail}
 	out := report.Untrusted(a.stdout)
 	defer out.Close()
-	read := func(to io.Writer, limit int64) error {
-		body, err := target.Router.Get(ctx, task.Key, launch.LogsPath+"?"+query.Encode())
-		if err != nil {
-			return err
-		}
-		defer body.Close()
-		_, err = io.Copy(to, io.LimitReader(body, limit))
-		return err
-	}
-
 	if task.actor.Holds.Has(hold.Finished) {
-		if outcome := task.Task.Outcome; outcome != nil && slices.ContainsFunc(outcome.Conditions, func(c launch.Condition) bool { return c.Type == launch.ExitRecorded }) {
-			return fmt.Errorf("%s could not store its exit code, so waking it for its log would run it again", task.Key)
-		}
-		var log bytes.Buffer
-		event := lifecycle.Read{Do: func() error { return read(&log, maxStoredLog) }}
-		_, err := a.reconcilerOf(target, task.owner).Command(ctx, a.lock("logs", defaultLockTimeout), sync.Events{task.Key: event})
-		_, writeErr := log.WriteTo(out)
-		return errors.Join(err, writeErr)
+		return a.readStoredLog(ctx, target, task, log, out)
 	}
 	if err := task.mayAsk(options.wake); err != nil {
 		return err
 	}
-	if err := read(out, 1<<62); ctx.Err() == nil {
-		return err
+	err = log.Read(ctx, out, options.follow)
+	switch {
+	case log.Answers() == 0 || !log.CanGoOn():
+	case options.follow:
+		err = a.followLog(ctx, target, task, log, out)
+	case err != nil:
+		err = log.Read(ctx, out, false) // the log has moved on past a slow reader
 	}
-	return nil
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// readStoredLog wakes a finished task's runner, for no longer than it takes to read into memory.
+func (a *app) readStoredLog(ctx context.Context, target sync.Target, task reachedTask, log *substrate.LogReader, out io.Writer) error {
+	if outcome := task.Task.Outcome; outcome != nil && slices.ContainsFunc(outcome.Conditions, func(c launch.Condition) bool { return c.Type == launch.ExitRecorded }) {
+		return fmt.Errorf("%s could not store its exit code, so waking it for its log would run it again", task.Key)
+	}
+	var text bytes.Buffer
+	event := lifecycle.Read{Do: func() error { return log.Read(ctx, &text, false) }}
+	_, err := a.reconcilerOf(target, task.owner).Command(ctx, a.lock("logs", defaultLockTimeout), sync.Events{task.Key: event})
+	_, writeErr := text.WriteTo(out)
+	return errors.Join(err, writeErr)
 }

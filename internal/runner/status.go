@@ -33,6 +33,7 @@ func (t *task) report() launch.Status {
 	if status.Stage == launch.Running {
 		status.IdleSeconds = t.activity.Idle().Seconds()
 	}
+	status.Connected = t.activity.IsConnected()
 	return status
 }
 

@@ -41,7 +41,7 @@ func (r *Report) Roles(ctx context.Context, client *substrate.Client, atespaces 
 	switch _, err := client.DrainingWorkers(ctx); {
 	case substrate.HasCode(err, codes.PermissionDenied):
 		_, fix := substrate.Advice(err)
-		r.Warn("roles", "without the global viewer role, tasks are not moved off draining workers", fix)
+		r.Warn("roles", "without the global viewer role, tasks with an image's own runner are not moved off draining workers", fix)
 	case err != nil:
 		r.Fail("roles", err, addressFix)
 	default:

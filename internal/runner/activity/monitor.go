@@ -23,6 +23,7 @@ type Monitor struct {
 	working                      int
 	active, sampled, windowStart time.Time
 	windowCPU                    time.Duration
+	connected                    bool
 }
 
 func wallClock() time.Time { return time.Now().Round(0) }
@@ -69,11 +70,19 @@ func (m *Monitor) Idle() time.Duration {
 	return max(0, m.sampled.Sub(m.active))
 }
 
+// IsConnected reports whether the last sample had a connection to the outside, or the runner is at work for the task.
+func (m *Monitor) IsConnected() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.connected || m.working > 0
+}
+
 func (m *Monitor) observe(now time.Time) {
 	seen, err := takeSample()
 	wasFrozen := now.Sub(m.sampled).Abs() > sampleEvery+time.Second
 	computed := seen.cpu-m.windowCPU > busyCPU
-	if err != nil || wasFrozen || computed || seen.isConnected() {
+	m.connected = seen.isConnected()
+	if err != nil || wasFrozen || computed || m.connected {
 		m.active = now
 	}
 	if computed || now.Sub(m.windowStart).Abs() >= window {

@@ -10,7 +10,7 @@ import (
 	"github.com/axsync/axsync/internal/runtime/control"
 )
 
-// ClusterVariable holds a Cluster, as "200ms,5m", for the commands and the runtime of a test.
+// ClusterVariable holds a Cluster, as "200ms,5m,15m", for the commands and the runtime of a test.
 const ClusterVariable = "AXSYNC_TEST_CLUSTER"
 
 // Cluster makes a runtime treat tasks as Substrate does. It is for tests, which choose
@@ -18,6 +18,8 @@ const ClusterVariable = "AXSYNC_TEST_CLUSTER"
 type Cluster struct {
 	// PolicyLag is for how long the gateway keeps a policy, and RouterTimeout when a response is cut.
 	PolicyLag, RouterTimeout time.Duration
+	// Checkpoint is the default interval that commands use with this runtime.
+	Checkpoint time.Duration
 }
 
 // ClusterFromEnv returns nil outside a test.
@@ -26,14 +28,13 @@ func ClusterFromEnv() (*Cluster, error) {
 	if text == "" {
 		return nil, nil
 	}
-	lag, timeout, _ := strings.Cut(text, ",")
 	var cluster Cluster
-	var err error
-	if cluster.PolicyLag, err = time.ParseDuration(lag); err == nil {
-		cluster.RouterTimeout, err = time.ParseDuration(timeout)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", ClusterVariable, err)
+	fields := []*time.Duration{&cluster.PolicyLag, &cluster.RouterTimeout, &cluster.Checkpoint}
+	for i, part := range strings.SplitN(text, ",", len(fields)) {
+		var err error
+		if *fields[i], err = time.ParseDuration(part); err != nil {
+			return nil, fmt.Errorf("%s: %w", ClusterVariable, err)
+		}
 	}
 	return &cluster, nil
 }

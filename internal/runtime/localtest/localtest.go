@@ -17,11 +17,14 @@ import (
 	"github.com/axsync/axsync/substrate/ateapi"
 )
 
-// Start serves a new home with the simulated sandbox until the test ends.
+// Start serves a new home with the simulated sandbox until the test ends. It behaves like a
+// cluster if the environment says so.
 func Start(t testing.TB) local.Home {
 	t.Helper()
 	home := local.Home(testbed.ShortDir(t))
-	Serve(t, home, local.Options{Sandbox: local.Simulated})
+	cluster, err := local.ClusterFromEnv()
+	testbed.Check(t, err)
+	Serve(t, home, local.Options{Sandbox: local.Simulated, Cluster: cluster})
 	return home
 }
 

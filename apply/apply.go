@@ -194,6 +194,13 @@ func (a *Applier) Amend(ctx context.Context, by, summary string, edit func(*stat
 	return a.write(ctx, state.Batch{Head: &head, Apply: &state.Apply{Time: time.Now().UTC(), Commit: head.Applied, By: by, Summary: summary}})
 }
 
+// RecordPlaces sets the head's Places.
+func (a *Applier) RecordPlaces(ctx context.Context, places string) error {
+	head := a.head
+	head.Places = places
+	return a.write(ctx, state.Batch{Head: &head})
+}
+
 // RecordOrders adds to the history those standing orders that it lacks.
 func (a *Applier) RecordOrders(ctx context.Context, orders *state.Orders) error {
 	for i, entry := range orders.Recent {

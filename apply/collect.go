@@ -19,13 +19,20 @@ import (
 
 // Collect deletes what no record needs.
 func (a *Applier) Collect(ctx context.Context, owner state.Owner, fleet *manifest.Fleet, unused plan.Unused) error {
-	return errors.Join(a.write(ctx, state.Batch{Delete: unused.Policies}), a.collectTemplates(ctx, owner, fleet, unused.Templates))
+	isExpired := func(tag substrate.Tag) bool {
+		return time.Since(tag.Created) > max(fleet.Settings.PruneKeep, minTagAge) && !isNamed(fleet, tag)
+	}
+	return errors.Join(a.write(ctx, state.Batch{Delete: unused.Policies}), a.collect(ctx, owner, unused.Templates, isExpired))
 }
 
-// collectTemplates deletes those of the candidates that are the owner's and that nothing uses.
-// Substrate would delete a template in use and strand its actor, and anyone may make an
+// CollectTemplates deletes those of the candidates that are the owner's and that nothing uses.
+func (a *Applier) CollectTemplates(ctx context.Context, owner state.Owner, candidates []substrate.TemplateRef) error {
+	return a.collect(ctx, owner, candidates, func(substrate.Tag) bool { return false })
+}
+
+// collect looks at the actors first. Substrate would delete a template in use and strand its actor, and anyone may make an
 // actor from ours. A tag keeps its template, so old tags that nothing uses go here too.
-func (a *Applier) collectTemplates(ctx context.Context, owner state.Owner, fleet *manifest.Fleet, candidates []substrate.TemplateRef) error {
+func (a *Applier) collect(ctx context.Context, owner state.Owner, candidates []substrate.TemplateRef, isExpired func(substrate.Tag) bool) error {
 	ours := substrate.OwnerMark(string(owner))
 	templates, inAtespace := map[substrate.TemplateRef]bool{}, map[string]bool{}
 	for _, template := range candidates {
@@ -42,7 +49,7 @@ func (a *Applier) collectTemplates(ctx context.Context, owner state.Owner, fleet
 	tags := map[tagRef]bool{}
 	for _, tag := range allTags {
 		delete(templates, tag.Template)
-		if tag.IsOwnedBy(ours) && time.Since(tag.Created) > max(fleet.Settings.PruneKeep, minTagAge) && !isNamed(fleet, tag) {
+		if tag.IsOwnedBy(ours) && isExpired(tag) {
 			tags[tagRef{tag.Atespace, tag.Name}] = true
 		}
 	}
@@ -50,11 +57,7 @@ func (a *Applier) collectTemplates(ctx context.Context, owner state.Owner, fleet
 		return nil
 	}
 
-	// An actor may use a template of another atespace, but seeing those takes a global role.
-	actors, err := a.substrate.Actors(ctx, "")
-	if substrate.HasCode(err, codes.PermissionDenied) {
-		actors, err = substrate.ListEach(ctx, atespaces, a.substrate.Actors)
-	}
+	actors, err := a.allActors(ctx, atespaces)
 	if err != nil {
 		return fmt.Errorf("looking for unused templates: %w", err)
 	}
@@ -69,6 +72,16 @@ func (a *Applier) collectTemplates(ctx context.Context, owner state.Owner, fleet
 	}
 	unused := slices.Collect(maps.Keys(templates))
 	return parallel.Each(ctx, len(unused), substrate.Concurrency, func(i int) error { return a.substrate.DeleteTemplate(ctx, unused[i]) })
+}
+
+// allActors falls back on some atespaces. An actor may use a template of another atespace, but
+// seeing those takes a global role.
+func (a *Applier) allActors(ctx context.Context, atespaces []string) ([]*substrate.Actor, error) {
+	actors, err := a.substrate.Actors(ctx, "")
+	if substrate.HasCode(err, codes.PermissionDenied) {
+		return substrate.ListEach(ctx, atespaces, a.substrate.Actors)
+	}
+	return actors, err
 }
 
 func isNamed(fleet *manifest.Fleet, tag substrate.Tag) bool {

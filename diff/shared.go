@@ -18,6 +18,8 @@ type Shared struct {
 	// Desired is nil when the object has left Git.
 	Desired *state.Shared
 	Record  *state.Record
+	// Unseen is as for Sides.
+	Unseen error
 
 	Differs bool
 	Fields  []Field

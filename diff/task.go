@@ -27,6 +27,10 @@ type Sides struct {
 	Recorded *egress.Policy
 	// Narrowed is what the actor had before this process took reach from it, if it did.
 	Narrowed *egress.Policy
+	// Unseen is set when Desired is nil and that is no proof of a removal. It says where the task may be.
+	Unseen error
+	// OtherOwner is the fleet whose task has this name, if that is known.
+	OtherOwner string
 }
 
 // Task is how the sides of one task differ.
@@ -62,11 +66,16 @@ func (s Sides) Owned(ownerMark string) bool {
 	if s.Actor == nil {
 		return false
 	}
+	// An adoption changes the owner with the template, whatever the records still say.
+	mark, _ := s.Actor.Template.Parts()
+	if mark != ownerMark && mark != "" && s.Actor.Template.IsFor(s.Key, mark) {
+		return false
+	}
 	if s.Record != nil && s.Record.Task.UID == s.Actor.UID {
 		return true
 	}
 	// A fork is born on its parent's template, and held until it has moved to its own.
-	if mark, _ := s.Actor.Template.Parts(); mark == ownerMark && s.Actor.SourceTag != "" && s.Actor.Holds.Has(hold.Changing) {
+	if mark == ownerMark && s.Actor.SourceTag != "" && s.Actor.Holds.Has(hold.Changing) {
 		return true
 	}
 	if s.Template != nil && s.Template.Owner != "" && s.Template.Spec.Name != s.Name {
@@ -89,7 +98,7 @@ func Compare(ownerMark string, sides Sides) *Task {
 	task := &Task{}
 	if sides.Actor != nil && !sides.Owned(ownerMark) {
 		task.Foreign = true
-		sides = Sides{Key: sides.Key, Desired: sides.Desired, Allowed: sides.Allowed, Record: sides.Record}
+		sides = Sides{Key: sides.Key, Desired: sides.Desired, Allowed: sides.Allowed, Record: sides.Record, OtherOwner: sides.OtherOwner}
 	}
 	task.Sides, task.Baseline = sides, sides.Baseline()
 	task.Template = nil

@@ -97,6 +97,16 @@ type Quarantine struct {
 // Release lifts the hold of a quarantine.
 type Release struct{ Hold hold.Reason }
 
+// Adopt gives a task to another owner, as it is.
+type Adopt struct {
+	Owner string
+	// Template is the actor's, and nil if that is gone.
+	Template *substrate.Template
+}
+
+// Destroy deletes a task with its files, whatever holds it.
+type Destroy struct{}
+
 // Narrow takes reach away and does nothing else.
 type Narrow struct {
 	// Verb is the event's Name.
@@ -189,3 +199,15 @@ func (Narrow) Kind() Kind { return "Narrow" }
 
 // Name is as for Command.
 func (e Narrow) Name() string { return e.Verb }
+
+// Kind is as for Event.
+func (Adopt) Kind() Kind { return "Adopt" }
+
+// Name is as for Command.
+func (Adopt) Name() string { return "adopt" }
+
+// Kind is as for Event.
+func (Destroy) Kind() Kind { return "Destroy" }
+
+// Name is as for Command.
+func (Destroy) Name() string { return "destroy" }

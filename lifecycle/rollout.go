@@ -13,7 +13,8 @@ import (
 // GoBack undoes the move of a task whose rollout has failed. What was revoked stays revoked.
 // It is the end of that move and no event, so it leaves the record to it.
 func GoBack(actor *substrate.Actor, live egress.Policy, fallback *state.Fallback) *Move {
-	task := diff.Compare("", diff.Sides{
+	ownerMark, _ := actor.Template.Parts()
+	task := diff.Compare(ownerMark, diff.Sides{
 		Key: actor.Key, Actor: actor, Policy: substrate.Policy{Rules: live},
 		Record: &state.Record{Task: &state.Task{UID: actor.UID}},
 	})

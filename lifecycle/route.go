@@ -46,6 +46,7 @@ func (m *Move) route() (ops []Op) {
 	add(OpNarrow, narrows)
 	switch {
 	case m.Course == Delete:
+		add(OpRelease, m.Lifts.Any())
 		add(OpDelete, true)
 	case task.IsNew() && m.Template.Name != "":
 		add(OpDelete, actor != nil)

@@ -95,6 +95,11 @@ var table = []rule{
 	on(in(Quarantined), release, Running, Unstarted, Asleep, Waiting, Held, Finished, Retired, Absent),
 	on(except(Quarantined), nothing[Release]),
 
+	on(gone, refuse[Adopt]),
+	on(exist, adopt, Running, Asleep, Held),
+
+	on(States(), destroy, Absent),
+
 	on(gone, nothing[Narrow]),
 	on(exist, narrow),
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // ProveAbsent returns nil if an object that the fleet lacks was really removed, and else says
@@ -42,8 +43,9 @@ type passedOver struct {
 	// illegible holds the files that were read, and showed no document, with the reason.
 	illegible map[string]string
 
-	mu     sync.Mutex
-	search *search
+	mu       sync.Mutex
+	search   *search
+	searched time.Time
 }
 
 func (l *Loader) passedOver(fsys fs.FS) *passedOver {
@@ -66,8 +68,11 @@ func (p *passedOver) proveAbsent(key Key, file string) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.search == nil {
+	// A directory changes, also where no watcher looks.
+	_, isOnDisk := p.fsys.(Checkout)
+	if p.search == nil || isOnDisk && time.Since(p.searched) > searchLifetime {
 		p.search = newSearch(p)
+		p.searched = time.Now()
 	}
 	if place := p.search.definition(key, file); place != nil {
 		return fmt.Errorf("%s still defines it, but is not read: %s; %s", place.path, place.cause, removalFix)
@@ -84,6 +89,8 @@ func (p *passedOver) proveAbsent(key Key, file string) error {
 	}
 	return nil
 }
+
+const searchLifetime = 2 * time.Second
 
 const removalFix = "mend that, or delete it or list it under exclude in " + ConfigFile + " if the removal is meant"
 

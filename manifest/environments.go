@@ -44,7 +44,7 @@ func (v value) checkChoice(chosen string) bool {
 	case names == nil:
 		v.d.add(errorAt(Position{}, "the environment "+quote(chosen)+" is not a valid name", labelRule))
 	case chosen == "":
-		v.fail("are declared, and none is chosen", choices)
+		v.fail("are declared, and none is chosen", choices+"; `axsync adopt` moves tasks that were applied with none into one")
 	default:
 		v.fail("has no "+quote(chosen), choices)
 	}

@@ -19,6 +19,12 @@ func Build(input Input) *Plan {
 		Settings: input.Settings, IsRollback: input.IsRollback,
 	}}
 	b.plan.Allowed = b.plan
+	b.unseenModels = map[string]*diff.Shared{}
+	for _, shared := range input.Shared {
+		if shared.Kind == manifest.KindModel && shared.Unseen != nil {
+			b.unseenModels[shared.Atespace] = shared
+		}
+	}
 	var steps []*Step
 	anyRecord := slices.ContainsFunc(input.Shared, func(shared *diff.Shared) bool { return shared.Record != nil })
 	for _, task := range input.Tasks {
@@ -50,6 +56,8 @@ type builder struct {
 	// quarantined counts those tasks, and halt is why a rollout stopped.
 	quarantined int
 	halt        string
+	// unseenModels is by atespace.
+	unseenModels map[string]*diff.Shared
 }
 
 // explain adds what a reader should know beside the changes.
@@ -84,6 +92,10 @@ func (b *builder) explain() {
 // missing record does not mean that the object is new.
 func (b *builder) shared(shared *diff.Shared, rebuilding bool) *Step {
 	if b.Deferred[shared.Key] || !shared.Differs && (shared.Record == nil || shared.Record.File == shared.File) {
+		return nil
+	}
+	if shared.Unseen != nil {
+		b.refuseRemoval(shared.Key, shared.Record, shared.Unseen)
 		return nil
 	}
 	step := &Step{Key: shared.Key}

@@ -20,6 +20,10 @@ func (b *builder) pin(task *diff.Task) (event lifecycle.Desired, fields []diff.F
 	if source.RunnerImage != "" {
 		event.RunnerImage = source.RunnerImage
 	}
+	if other := task.OtherOwner; task.Foreign && other != "" {
+		return event, nil, fmt.Errorf("the name is taken by an actor that fleet %s does not own; take it over with `axsync adopt --from %s`, "+
+			"or check --fleet, --env and PATH, or rename the Task", b.Owner(), other)
+	}
 	if task.Foreign {
 		return event, nil, fmt.Errorf("the name is taken by an actor that fleet %s does not own; check --fleet, --env and PATH, or rename the Task", b.Owner())
 	}

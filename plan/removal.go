@@ -3,7 +3,11 @@ package plan
 import (
 	"fmt"
 
+	"github.com/axsync/axsync/diff"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/lifecycle/hold"
+	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/state"
 )
 
 const (
@@ -40,4 +44,34 @@ func (b *builder) guardRemovals() {
 		Rule: PruneRule, Severity: Deny,
 		Message: fmt.Sprintf("this removes %s; if that is meant, use --allow-prune or the commit trailer %q", what, PruneTrailer+": true"),
 	})
+}
+
+// lacksProof reports whether a task that may only be unseen would be retired or deleted now.
+func (b *builder) lacksProof(task *diff.Task) bool {
+	if task.Unseen == nil {
+		return false
+	}
+	move, _ := lifecycle.Next(task, lifecycle.Removed{Keep: b.Settings.PruneKeep}, b.Now)
+	return move.From != lifecycle.Retired || move.To == lifecycle.Absent
+}
+
+// refuseRemoval takes the object's record, which may be nil.
+func (b *builder) refuseRemoval(key manifest.Key, record *state.Record, unseen error) {
+	problem := Problem{Key: key, Message: "it is not removed, since " + unseen.Error()}
+	if record != nil {
+		problem.File = record.File
+	}
+	b.plan.Problems = append(b.plan.Problems, problem)
+}
+
+// checkModel keeps a task from restarting with no Model while its atespace's may only be unseen.
+// A task need not name its Model, so no reference reports that.
+func (b *builder) checkModel(task *diff.Task) error {
+	if !task.Stale && !task.IsNew() || task.Desired.Launch.Model != nil {
+		return nil
+	}
+	if model := b.unseenModels[task.Atespace]; model != nil {
+		return fmt.Errorf("it would run without %s, which is not removed, since %w", model.Key, model.Unseen)
+	}
+	return nil
 }

@@ -51,10 +51,15 @@ func (b *builder) eventFor(task *diff.Task) (event lifecycle.Event, fields []dif
 		return lifecycle.Quarantine{Hold: hold.GatewayQuarantined, Why: order.Reason}, nil
 	case b.Deferred[task.Key] || task.Baseline.Holds.IsQuarantined() && !task.Foreign:
 		return deferred, nil
+	case task.Desired == nil && b.lacksProof(task):
+		b.refuseRemoval(task.Key, task.Record, task.Unseen)
+		b.plan.Unchecked = append(b.plan.Unchecked, task.Key)
+		return deferred, nil
 	case task.Desired == nil:
 		return lifecycle.Removed{Keep: b.Settings.PruneKeep}, nil
 	}
 	desired, fields, err := b.pin(task)
+	err = cmp.Or(err, b.checkModel(task))
 	if err != nil {
 		b.plan.Problems = append(b.plan.Problems, Problem{Key: task.Key, Message: err.Error(), Position: task.Desired.Position})
 		b.plan.Unchecked = append(b.plan.Unchecked, task.Key)

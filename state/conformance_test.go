@@ -205,6 +205,15 @@ func TestConformance(t *testing.T) {
 				}
 				same(t, must(reader.Owners(t.Context()))(t), []Owner{"a", "a/prod", "b"})
 			})
+			t.Run("an erased owner has nothing left, and its neighbour has all", func(t *testing.T) {
+				ctx, lease := t.Context(), acquire(t, writer, "a")
+				testbed.Check(t, errors.Join(lease.Write(ctx, Batch{Apply: &Apply{By: "someone"}}), writer.Post(ctx, "a", "note"), lease.Erase(ctx)))
+				same(t, must(reader.Owners(ctx))(t), []Owner{"a/prod", "b"})
+				same(t, len(must(reader.Records(ctx, "a"))(t))+len(must(reader.History(ctx, "a", 1))(t))+len(must(reader.TakeNotes(ctx, "a"))(t)), 0)
+				same(t, len(must(reader.Records(ctx, "a/prod"))(t)), 1)
+				testbed.Check(t, lease.Release(ctx))
+				same(t, errors.Is(lease.Erase(ctx), ErrLeaseLost), true)
+			})
 			for behaviour, test := range behaviours {
 				t.Run(behaviour, func(t *testing.T) { test(t, writer, reader, Owner(behaviour)) })
 			}

@@ -27,6 +27,9 @@ type Head struct {
 	Policy string `json:"policy,omitempty"`
 	// CutOpenConnections is the fleet's setting, for commands that read no manifest.
 	CutOpenConnections bool `json:"cutOpenConnections,omitempty"`
+	// Places has, a line each, the directories and repositories that the fleet was applied from.
+	// It is kept only where a directory may name a fleet.
+	Places string `json:"places,omitempty"`
 	// Orders is the serial of the last standing order that the history has.
 	Orders int `json:"orders,omitempty"`
 	// Emptied says that the prune guard defers the removal of every task. It must go on

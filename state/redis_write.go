@@ -104,3 +104,25 @@ func (l *redisLease) send(ctx context.Context, parts ...encodedBatch) error {
 	}
 	return nil
 }
+
+const eraseScript = fence + `redis.call('DEL', unpack(KEYS, 2)) return 1`
+
+func (l *redisLease) Erase(ctx context.Context) error {
+	if err := l.Check(); err != nil {
+		return err
+	}
+	keys := []string{l.keys.lease, l.keys.records, l.keys.head, l.keys.history, l.keys.epoch, l.keys.follower, notesKey(l.owner)}
+	held, err := l.store.client.Eval(ctx, eraseScript, keys, l.token).Bool()
+	if err != nil {
+		return l.store.failure(err)
+	}
+	if !held {
+		l.lose()
+		return ErrLeaseLost
+	}
+	// An owner with no head is not listed, so an ACL without SREM does no harm.
+	if err := l.store.client.SRem(ctx, ownersKey, string(l.owner)).Err(); !redis.HasErrorPrefix(err, "NOPERM") {
+		return l.store.failure(err)
+	}
+	return nil
+}

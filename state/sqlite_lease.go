@@ -98,6 +98,22 @@ func (l *sqliteLease) Write(ctx context.Context, batch Batch) error {
 	}))
 }
 
+func (l *sqliteLease) Erase(ctx context.Context) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if err := l.Check(); err != nil {
+		return err
+	}
+	return l.store.failure(l.store.transact(ctx, func(tx *sql.Tx) error {
+		for _, table := range []string{"records", "heads", "history", "followers", "sweeps", "notes"} {
+			if _, err := tx.Exec("DELETE FROM "+table+" WHERE owner = ?", string(l.owner)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
 // writeBatch takes no context: the transaction ends with its own, and one for each statement
 // would cost a goroutine each.
 func writeBatch(tx *sql.Tx, owner string, batch encodedBatch) error {

@@ -58,6 +58,8 @@ type Lease interface {
 	// Write stores the batch, or returns ErrLeaseLost. A large batch may be stored in
 	// parts, each under the lease; Head and Apply go with the last.
 	Write(ctx context.Context, batch Batch) error
+	// Erase deletes all that is stored for the owner, or returns ErrLeaseLost.
+	Erase(ctx context.Context) error
 	// Release may be called more than once, and never frees another holder's lease.
 	Release(ctx context.Context) error
 }

@@ -121,3 +121,16 @@ func (c *Client) Actors(ctx context.Context, atespace string) ([]*Actor, error) 
 	})
 	return actors, err
 }
+
+// Atespaces lists every atespace, which takes the global viewer role.
+func (c *Client) Atespaces(ctx context.Context) ([]string, error) {
+	var names []string
+	err := readPages(1000, func(options *ateapi.ListOptions) (string, error) {
+		page, err := c.api.ListAtespaces(ctx, &ateapi.ListAtespacesRequest{Options: options})
+		for _, atespace := range page.GetAtespaces() {
+			names = append(names, atespace.GetMetadata().GetName())
+		}
+		return page.GetNextPageToken(), err
+	})
+	return names, err
+}

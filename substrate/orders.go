@@ -92,3 +92,18 @@ func (w *Writer) AppendOrders(ctx context.Context, journal Journal, number int, 
 	_, err := w.api.CreateActorTemplate(ctx, &ateapi.CreateActorTemplateRequest{ActorTemplate: template}, w.permit)
 	return ignore(err, codes.AlreadyExists)
 }
+
+// DeleteOrders deletes a journal from its end, so that what is left of it never has a gap.
+func (w *Writer) DeleteOrders(ctx context.Context, journal Journal) error {
+	number, _, err := w.LatestOrders(ctx, journal, 0)
+	for ; number > 0 && err == nil; number-- {
+		err = w.DeleteTemplate(ctx, journal.Ref(number))
+	}
+	return err
+}
+
+// BelongsTo reports whether a template is an owner's, for a task or for its orders.
+func (r TemplateRef) BelongsTo(ownerMark string) bool {
+	mark, _ := r.Parts()
+	return mark == ownerMark || strings.HasPrefix(r.Name, ordersPrefix+ownerMark+"-")
+}

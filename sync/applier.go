@@ -80,6 +80,7 @@ func (a *applier) advance() {
 		}
 		if next.Good != a.snapshot.Good {
 			a.good = next.Good
+			a.retryRemovals()
 		}
 		if next.Whole {
 			a.stamp = unknownStamp
@@ -89,6 +90,17 @@ func (a *applier) advance() {
 			delete(a.backlog.retries, key)
 		}
 		a.snapshot, a.passes = next, schedule{}
+	}
+}
+
+// retryRemovals looks again at the objects that were not removed for lack of proof. What mends
+// that, such as deleting a stray copy, changes no object.
+func (a *applier) retryRemovals() {
+	for key, retry := range a.backlog.retries {
+		if retry.change == nil && a.good != nil && a.good.Fleet.Tasks.Get(key) == nil {
+			a.keys[key] = true
+			delete(a.backlog.retries, key)
+		}
 	}
 }
 

@@ -142,7 +142,7 @@ func (f *follower) judge(ctx context.Context, read time.Time) *snapshot {
 		cause = errors.Join(invalid(loaded.Errors), f.identify(next, loaded))
 	}
 	if loaded != nil && next.Fleet != "" {
-		if err := f.checkSignature(ctx, next, loaded); err != nil {
+		if err := f.checkOrigin(ctx, next, loaded); err != nil {
 			cause = cmp.Or(cause, err)
 		} else {
 			next.Readable, next.Part = loaded.Readable, loaded.Below
@@ -183,9 +183,10 @@ func (f *follower) identify(next *snapshot, loaded *Loaded) error {
 	return nil
 }
 
-// checkSignature goes by the recorded policy as it was last read, and by the last good
-// revision's. So a store that hangs delays no revocation.
-func (f *follower) checkSignature(ctx context.Context, next *snapshot, loaded *Loaded) error {
+// checkOrigin refuses another project's revision, and one that lacks a signature. It goes by
+// the head as it was last read, and by the last good revision's policy.
+// So a store that hangs delays no revocation.
+func (f *follower) checkOrigin(ctx context.Context, next *snapshot, loaded *Loaded) error {
 	var repository *source.Repository
 	if f.loop.followsGit() {
 		repository = f.loop.Repository()
@@ -195,7 +196,9 @@ func (f *follower) checkSignature(ctx context.Context, next *snapshot, loaded *L
 		inForce = next.Good.Fleet.Settings.Policy
 	}
 	check := func() error {
-		return f.loop.Target.checkSignature(loaded, repository, *cmp.Or(f.head, &state.Head{}), inForce)
+		head := *cmp.Or(f.head, &state.Head{})
+		settings, _ := loaded.Settings()
+		return cmp.Or(f.loop.Project.check(next.Owner(), head, settings), f.loop.Target.checkSignature(loaded, repository, head, inForce))
 	}
 	if f.head == nil {
 		f.readHead(ctx, next.Identity)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strconv"
+	"strings"
 
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
@@ -85,7 +87,10 @@ func invalid(diagnostics []manifest.Diagnostic) error {
 		return nil
 	}
 	first := diagnostics[0]
-	return errors.New(andMore(fmt.Sprintf("%s:%d: %s", first.File, first.Line, first.Message), len(diagnostics)))
+	if first.Line > 0 {
+		first.File += ":" + strconv.Itoa(first.Line)
+	}
+	return errors.New(andMore(strings.TrimPrefix(first.File+": "+first.Message, ": "), len(diagnostics)))
 }
 
 // andMore puts the count first, since a commit status is cut at its end.

@@ -31,6 +31,8 @@ type lead struct {
 	rejected *Report
 }
 
+func leadOf(identity plan.Identity) state.Owner { return identity.Owner() + "#lead" }
+
 func (l *lead) check() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -42,7 +44,7 @@ func (l *lead) check() error {
 
 // take returns a *state.HeldError on a standby.
 func (l *lead) take(ctx context.Context, identity plan.Identity) error {
-	lease, err := l.loop.Target.State.Acquire(ctx, identity.Owner()+"#lead", l.loop.Holder)
+	lease, err := l.loop.Target.State.Acquire(ctx, leadOf(identity), l.loop.Holder)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,7 @@ type Loop struct {
 	Prefix     string
 	// Identify names the fleet. The first name holds for the life of the loop.
 	Identify func(manifest.Settings) (plan.Identity, error)
+	Project  Project
 	// Holder names this process in leases and in the history.
 	Holder string
 
@@ -96,7 +97,7 @@ func (l *Loop) connectWorkers() {
 
 func (l *Loop) newReconciler(identity plan.Identity) *Reconciler {
 	history := History{Repository: l.Repository(), Prefix: l.Prefix, Path: l.Desired.Path, Options: l.Desired.Options}
-	return &Reconciler{Target: l.Target, Identity: identity, History: history}
+	return &Reconciler{Target: l.Target, Identity: identity, History: history, Project: l.Project}
 }
 
 // followsGit is false for a watched directory, whose files are no commit.

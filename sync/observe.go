@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	stdsync "sync"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
@@ -45,7 +46,7 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 	input.Elsewhere = fleet.Tasks.Len()
 	for _, key := range found.keys {
 		if key.Kind != manifest.KindTask {
-			input.Shared = append(input.Shared, diff.CompareShared(fleet, key, found.records[key]))
+			input.Shared = append(input.Shared, compareShared(fleet, key, found.records[key]))
 			continue
 		}
 		tasks = append(tasks, key)
@@ -60,6 +61,7 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 	}
 	limits := limits{r.orders(), request}
 	input.Tasks = make([]*diff.Task, len(tasks))
+	var others otherOwners
 	return parallel.Each(ctx, len(tasks), substrate.Concurrency, func(i int) error {
 		key := tasks[i]
 		sides := diff.Sides{Key: key, Desired: fleet.Tasks.Get(key), Record: found.records[key], Actor: found.actors[key]}
@@ -75,9 +77,29 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 		if request.GrantNothing && sides.Recorded != nil && sides.Record.Task.Quarantine == nil && sides.Record.Task.Intent.Kind != state.Change {
 			sides.Allowed = egress.Within(sides.Allowed, *sides.Recorded)
 		}
+		proveAbsent(fleet, input.Orders, mark, &sides)
+		if sides.Desired != nil && sides.Actor != nil && !sides.Owned(mark) {
+			sides.OtherOwner = others.of(ctx, r.Substrate, sides.Actor)
+		}
 		input.Tasks[i] = diff.Compare(mark, sides)
 		return nil
 	})
+}
+
+// otherOwners finds the fleets that have other actors, with one read for each.
+type otherOwners struct{ byMark stdsync.Map }
+
+// of is empty for an actor that no fleet has, or whose template cannot be read.
+func (o *otherOwners) of(ctx context.Context, client *substrate.Client, actor *substrate.Actor) string {
+	mark, _ := actor.Template.Parts()
+	if mark == "" || !actor.Template.IsFor(actor.Key, mark) {
+		return ""
+	}
+	read, _ := o.byMark.LoadOrStore(mark, stdsync.OnceValue(func() string {
+		template, _ := client.Template(ctx, actor.Template)
+		return cmp.Or(template, &substrate.Template{}).Owner
+	}))
+	return read.(func() string)()
 }
 
 // recordedPolicy is for diff.Sides. Record may be nil.

@@ -32,7 +32,7 @@ func PlanOffline(identity plan.Identity, base *manifest.Fleet, request Request) 
 			if summary, position := diff.Summarize(base, key); summary != nil {
 				record = &state.Record{Key: key, File: position.File, Shared: summary}
 			}
-			input.Shared = append(input.Shared, diff.CompareShared(request.Fleet, key, record))
+			input.Shared = append(input.Shared, compareShared(request.Fleet, key, record))
 			continue
 		}
 		sides := diff.Sides{Key: key}
@@ -45,6 +45,7 @@ func PlanOffline(identity plan.Identity, base *manifest.Fleet, request Request) 
 			input.Elsewhere--
 			input.Pins[sides.Desired.Launch.Image] = plan.Pin{Image: sides.Desired.Launch.Image}
 		}
+		proveAbsent(request.Fleet, input.Orders, mark, &sides)
 		input.Tasks = append(input.Tasks, diff.Compare(mark, sides))
 	}
 	request.Rules = append(slices.Clip(request.Rules), base.Settings)

@@ -9,9 +9,13 @@ import (
 	"github.com/axsync/axsync/state"
 )
 
-// checkCommit refuses files that must not even narrow: those of a slow CI job, which would
-// undo a later one, and those that lack a signature.
+// checkCommit refuses files that must not even narrow: another project's, those of a slow CI
+// job, which would undo a later one, and those that lack a signature.
 func (o *Once) checkCommit(head state.Head) error {
+	settings, _ := o.Loaded.Settings()
+	if err := o.Project.check(o.Owner(), head, settings); err != nil {
+		return err
+	}
 	if !o.AllowOlder {
 		isOlder, err := o.History.isBefore(o.Loaded.Commit, head.Applied)
 		if err != nil {

@@ -53,6 +53,9 @@ func (r *Reconciler) pass(ctx context.Context, writer *apply.Applier, options pa
 	if err == nil {
 		err = writer.RecordOrders(ctx, r.orders().current())
 	}
+	if err == nil {
+		err = r.Project.claim(ctx, writer)
+	}
 	if err != nil {
 		return p, err
 	}

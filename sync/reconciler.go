@@ -53,6 +53,7 @@ type Reconciler struct {
 	History History
 	// Atespaces are where else to look for tasks, for a command with no global role.
 	Atespaces []string
+	Project   Project
 
 	orderBook *orderBook
 	// unrecorded has what this process has narrowed since the last pass.
@@ -111,6 +112,9 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 	}
 	head, err := r.State.Head(ctx, r.Owner())
 	if err != nil {
+		return nil, err
+	}
+	if err := r.Project.check(r.Owner(), head, request.Fleet.Settings); err != nil {
 		return nil, err
 	}
 	if err := r.observe(ctx, request, &input); err != nil {

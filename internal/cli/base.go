@@ -49,6 +49,9 @@ func (a *app) planAgainstBase(_ context.Context, name string, options planOption
 		return nil, err
 	}
 
+	if err := fleet.CheckFound(); err != nil && len(base.Keys()) == 0 {
+		return nil, err
+	}
 	request := fleet.Request()
 	byTrailer, err := sync.TrailerAllowsPrune(repository, revision.Commit, fleet.Commit)
 	request.AllowPrune = options.allowPrune || byTrailer

@@ -51,14 +51,33 @@ func (a *app) openCheckout(ctx context.Context, path string, read func(string) (
 		return nil, err
 	}
 	c.Once = &sync.Once{
-		Reconciler: &sync.Reconciler{Target: c.connection.Target, Identity: identity, History: history},
+		Reconciler: &sync.Reconciler{Target: c.connection.Target, Identity: identity, History: history, Project: a.projectAt(fleet.directory)},
 		Loaded:     fleet.Loaded, Wake: c.connection.wakeTasks, Warn: a.say,
 		Request: sync.Request{RefreshImages: flags.refreshImages, AllowPrune: flags.allowPrune, Retry: flags.retry, Rules: fleet.baseRules},
+	}
+	if err := c.checkFound(ctx); err != nil {
+		c.close()
+		return nil, err
 	}
 	if a.fleet.reviews != nil {
 		c.Reviews = a.fleet.reviews(func() *source.Repository { return history.Repository })
 	}
 	return c, nil
+}
+
+// checkFound lets a directory with nothing in it pass only as a fleet whose last manifest is gone.
+func (c *checkout) checkFound(ctx context.Context) error {
+	if len(c.fleet.Errors) > 0 || c.fleet.IsNarrowed() {
+		return nil
+	}
+	notFound := c.fleet.CheckFound()
+	if notFound == nil {
+		return nil
+	}
+	if tasks, err := c.Tasks(ctx); err != nil || len(tasks) > 0 {
+		return err
+	}
+	return notFound
 }
 
 func (c *checkout) close() {

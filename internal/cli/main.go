@@ -143,6 +143,7 @@ func newRoot(a *app) *cobra.Command {
 	}{
 		{"Check, offline:", []*cobra.Command{a.validateCommand(), a.renderCommand(), a.whyCommand()}},
 		{"Change:", []*cobra.Command{a.inCI(a.planCommand()), a.inCI(a.applyCommand()), a.inCI(a.driftCommand()), a.withLogFormat(a.runCommand())}},
+		{"Move or end a fleet:", []*cobra.Command{a.adoptCommand(), a.destroyCommand()}},
 		{"In an incident:", []*cobra.Command{
 			a.blockCommand(), a.unblockCommand(), a.withLabels(a.quarantineCommand()), a.withLabels(startingTasks(a.releaseCommand())), a.rollbackCommand(), a.ordersCommand(),
 		}},

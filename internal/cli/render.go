@@ -72,6 +72,9 @@ func (a *app) renderCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := fleet.CheckFound(); err != nil {
+				return err
+			}
 			if !a.output.isData() {
 				a.output = formatYAML
 			}

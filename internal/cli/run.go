@@ -145,6 +145,7 @@ func (a *app) watchDirectory(loop *sync.Loop, name string, options runOptions) e
 	}
 	loop.Desired.Path, loop.Identify = filepath.ToSlash(below), a.identifier(root)
 	loop.Repository, loop.Prefix = func() *source.Repository { return repository }, prefix
+	loop.Project = a.projectAt(root)
 	loop.Log.Info("watching", "directory", name)
 	return nil
 }
@@ -160,6 +161,7 @@ func (a *app) pullRepository(loop *sync.Loop, name string, options runOptions) e
 	loop.Source, loop.Repository, loop.Desired.Path = git, git.Repository, path.Clean(filepath.ToSlash(name))
 	repository, err := filepath.Abs(strings.TrimSuffix(strings.TrimRight(display.Redact(options.git.URL), "/"), ".git"))
 	loop.Identify = a.identifier(filepath.Join(repository, name))
+	loop.Project = a.projectIn(git.Repository(), loop.Desired.Path)
 	loop.Log.Info("following", "repo", display.Redact(options.git.URL), "branch", cmp.Or(options.git.Branch, "(default)"))
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -106,6 +107,29 @@ func locateGitDir(name string) (gitDir, commonDir string, err error) {
 		return gitDir, resolvePath(gitDir, string(pointer)), nil
 	}
 	return gitDir, gitDir, nil
+}
+
+// Addresses says where the repository is: its directory, if it is on this machine, and the one
+// that it was cloned from. Two ways to write one URL give the same address.
+func (r *Repository) Addresses() (addresses []string) {
+	onDisk := func(dir string) string {
+		physical, err := realPath(dir)
+		if err != nil {
+			physical = dir
+		}
+		return filepath.ToSlash(strings.TrimSuffix(physical, string(filepath.Separator)+".git"))
+	}
+	if len(r.origin.gitDirs) > 0 {
+		addresses = append(addresses, onDisk(cmp.Or(r.origin.workTree, r.origin.gitDirs[0])))
+	}
+	switch from := r.origin.endpoint; {
+	case from == nil:
+	case from.Protocol == "file":
+		addresses = append(addresses, onDisk(from.Path))
+	default:
+		addresses = append(addresses, strings.TrimSuffix(path.Join(strings.ToLower(from.Host), from.Path), ".git"))
+	}
+	return addresses
 }
 
 // Close releases the files that reading opened.

@@ -1,0 +1,89 @@
+package sync_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/sync"
+)
+
+func (w *world) rename(from, to string) {
+	w.files[to] = w.files[from]
+	delete(w.files, from)
+}
+
+func (w *world) wantProblem(p *plan.Plan, name, text string) {
+	w.t.Helper()
+	if len(p.Problems) != 1 || p.Problems[0].Name != name || !strings.Contains(p.Problems[0].Message, text) {
+		w.t.Fatalf("got the problems %v, want %q for %s", p.Problems, text, name)
+	}
+}
+
+func TestATaskThatIsOnlyUnseenIsLeftAsItIs(t *testing.T) {
+	w := newWorld(t)
+	firstCommit(w, "a", "b")
+	base := w.fleet()
+	w.rename("a.yaml", "a.ymal")
+	w.files["axsync.yaml"] = "prune: {keep: 0s}"
+	for range 2 {
+		equal(t, "writes", w.writes(func() { w.apply() }), nil)
+		w.wantProblem(w.plan(), "a", "a.ymal still defines it")
+		equal(t, "reach", w.reach("a"), []string{"kept.example.com:443", "old.example.com:443"})
+		w.flush()
+	}
+
+	offline := sync.PlanOffline(plan.Identity{Fleet: w.name}, base, sync.Request{Fleet: w.fleet()})
+	equal(t, "a pull request's changes", actions(offline.Changes), nil)
+	w.wantProblem(offline, "a", "a.ymal still defines it")
+
+	delete(w.files, "a.ymal")
+	w.wantApply("delete a")
+}
+
+func TestARetiredTaskIsNotDeletedWithoutProof(t *testing.T) {
+	w := newWorld(t)
+	firstCommit(w, "a", "b")
+	w.remove("a")
+	w.wantApply("retire a")
+	w.files["a.yaml"] = "$ANSIBLE_VAULT;1.1;AES256\n"
+	equal(t, "problems while it is kept", w.plan().Problems, nil)
+	w.files["axsync.yaml"] = "prune: {keep: 0s}"
+	w.wantApply()
+	w.wantProblem(w.plan(), "a", "Ansible Vault")
+	equal(t, "phase", w.status("a").Phase, lifecycle.PhaseRetired)
+}
+
+func TestNoTaskRestartsForAModelThatIsOnlyUnseen(t *testing.T) {
+	w := newWorld(t)
+	w.files["m.yaml"] = document("Model", "m", "provider: google")
+	firstCommit(w, "a")
+	w.rename("m.yaml", "m.yaml.off")
+	w.wantApply()
+	equal(t, "problems", len(w.plan().Problems), 2)
+	delete(w.files, "m.yaml.off")
+	w.wantApply("restart a")
+}
+
+func TestTheLoopReportsAnUnseenTaskAndStillRevokesFromIt(t *testing.T) {
+	l := newLooping(t)
+	firstCommit(l.world, "a", "b")
+	l.commit()
+	l.start(sweepOften)
+	l.await(sync.Synced, "in sync")
+
+	l.files["a.yaml"] = ""
+	l.commit()
+	l.await(sync.Incomplete, "it is not removed, since its file a.yaml cannot be read: it is empty")
+	l.gateway("kept.example.com")
+	l.commit()
+	l.await(sync.Incomplete, "it is not removed")
+	equal(t, "reach", l.reach("a"), []string{"kept.example.com:443"})
+	equal(t, "phase", l.status("a").Phase, lifecycle.PhaseRunning)
+
+	l.remove("a")
+	l.commit()
+	l.await(sync.Synced, "in sync: 1 task")
+	equal(t, "phase", l.status("a").Phase, lifecycle.PhaseRetired)
+}

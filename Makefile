@@ -1,13 +1,17 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 BUF ?= go run github.com/bufbuild/buf/cmd/buf@v1.66.0
 
-.PHONY: build test lint generate bench soak
+.PHONY: build test lint test-vm generate bench soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
 
 test:
 	go test -race -vet=off -timeout 20m ./...
+
+# Shows, in a virtual machine, that limits hold under systemd and cgroup v2. The script says what it needs.
+test-vm:
+	internal/testbed/vm/run.sh
 
 # Needs redis-server and OpenTofu's tofu. BENCH takes flags, such as -only peer.
 bench: build

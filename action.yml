@@ -33,6 +33,15 @@ runs:
     - name: Build axsync
       shell: bash
       run: CGO_ENABLED=0 go build -C "$GITHUB_ACTION_PATH" -buildvcs=false -o "$RUNNER_TEMP/axsync" ./cmd/axsync
+    # Ubuntu closes them to ordinary users, and --local needs them. A hosted runner serves one job; any other is left alone.
+    - name: Open user namespaces
+      if: runner.environment == 'github-hosted' && runner.os == 'Linux'
+      shell: bash
+      run: |
+        setting=kernel.apparmor_restrict_unprivileged_userns
+        if [ "$(sysctl -n "$setting" 2>/dev/null)" = 1 ]; then
+          sudo -n sysctl -w "$setting=0" || echo "User namespaces stay closed, so --local cannot run tasks here."
+        fi
     - name: Run axsync
       id: axsync
       shell: bash

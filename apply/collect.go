@@ -19,20 +19,21 @@ import (
 
 // Collect deletes what no record needs.
 func (a *Applier) Collect(ctx context.Context, owner state.Owner, fleet *manifest.Fleet, unused plan.Unused) error {
-	isExpired := func(tag substrate.Tag) bool {
-		return time.Since(tag.Created) > max(fleet.Settings.PruneKeep, minTagAge) && !isNamed(fleet, tag)
+	isExpired := func(tag substrate.Tag, hasActors bool) bool {
+		isFleetGone := fleet.Tasks.Len() == 0 && !hasActors
+		return isFleetGone || time.Since(tag.Created) > max(fleet.Settings.PruneKeep, minTagAge) && !isNamed(fleet, tag)
 	}
 	return errors.Join(a.write(ctx, state.Batch{Delete: unused.Policies}), a.collect(ctx, owner, unused.Templates, isExpired))
 }
 
 // CollectTemplates deletes those of the candidates that are the owner's and that nothing uses.
 func (a *Applier) CollectTemplates(ctx context.Context, owner state.Owner, candidates []substrate.TemplateRef) error {
-	return a.collect(ctx, owner, candidates, func(substrate.Tag) bool { return false })
+	return a.collect(ctx, owner, candidates, func(substrate.Tag, bool) bool { return false })
 }
 
 // collect looks at the actors first. Substrate would delete a template in use and strand its actor, and anyone may make an
-// actor from ours. A tag keeps its template, so old tags that nothing uses go here too.
-func (a *Applier) collect(ctx context.Context, owner state.Owner, candidates []substrate.TemplateRef, isExpired func(substrate.Tag) bool) error {
+// actor from ours. A tag keeps its template, so expired tags that nothing uses go here too.
+func (a *Applier) collect(ctx context.Context, owner state.Owner, candidates []substrate.TemplateRef, isExpired func(tag substrate.Tag, hasActors bool) bool) error {
 	ours := substrate.OwnerMark(string(owner))
 	templates, inAtespace := map[substrate.TemplateRef]bool{}, map[string]bool{}
 	for _, template := range candidates {
@@ -48,9 +49,10 @@ func (a *Applier) collect(ctx context.Context, owner state.Owner, candidates []s
 	type tagRef struct{ atespace, name string }
 	tags := map[tagRef]bool{}
 	for _, tag := range allTags {
-		delete(templates, tag.Template)
-		if tag.IsOwnedBy(ours) && isExpired(tag) {
+		if tag.IsOwnedBy(ours) && isExpired(tag, false) {
 			tags[tagRef{tag.Atespace, tag.Name}] = true
+		} else {
+			delete(templates, tag.Template)
 		}
 	}
 	if len(templates)+len(tags) == 0 {
@@ -61,12 +63,17 @@ func (a *Applier) collect(ctx context.Context, owner state.Owner, candidates []s
 	if err != nil {
 		return fmt.Errorf("looking for unused templates: %w", err)
 	}
+	hasActors := false
 	for _, actor := range actors {
+		mark, _ := actor.Template.Parts()
+		hasActors = hasActors || mark == ours
 		delete(templates, actor.Template)
 		delete(tags, tagRef{actor.Atespace, actor.SourceTag})
 	}
-	for tag := range tags {
-		if err := a.substrate.DeleteTag(ctx, tag.atespace, tag.name); err != nil {
+	for _, tag := range allTags {
+		if !tags[tagRef{tag.Atespace, tag.Name}] || !isExpired(tag, hasActors) {
+			delete(templates, tag.Template)
+		} else if err := a.substrate.DeleteTag(ctx, tag.Atespace, tag.Name); err != nil {
 			return err
 		}
 	}

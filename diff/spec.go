@@ -40,6 +40,10 @@ func specFields(before, after launch.Spec) []Field {
 			f.shown("runner from the image", strconv.FormatBool(before.OwnRunner), strconv.FormatBool(after.OwnRunner))
 		case "pool":
 			f.shown("pool", poolText(before.Pool), poolText(after.Pool))
+		case "secrets":
+			for _, variable := range namesOf(before.Secrets, after.Secrets) {
+				f.shown("secrets."+variable, secretText(before.Secrets[variable]), secretText(after.Secrets[variable]))
+			}
 		case "workspaces":
 			f.bindings(before.Workspaces, after.Workspaces)
 		case "model":
@@ -77,6 +81,14 @@ func (f *fields) model(before, after *launch.Model) {
 	if before != nil && after != nil {
 		f.hidden("model.parameters", string(before.Parameters), string(after.Parameters))
 	}
+}
+
+// secretText says which secret a task can read, and never its value.
+func secretText(ref launch.SecretRef) string {
+	if ref == (launch.SecretRef{}) {
+		return ""
+	}
+	return "the secret " + ref.Name + "/" + ref.Key
 }
 
 func modelText(model *launch.Model) string {

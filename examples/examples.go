@@ -3,7 +3,7 @@ package examples
 
 import "embed"
 
-// Files has a fleet that runs offline in fleet/, and GitHub workflows in workflows/.
+// Files has a fleet that runs offline in fleet/, one with blanks for a CLI in agent/, and GitHub workflows in workflows/.
 //
-//go:embed fleet/*.yaml workflows/*.yml
+//go:embed fleet/*.yaml agent/*.yaml workflows/*.yml
 var Files embed.FS

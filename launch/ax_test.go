@@ -22,7 +22,7 @@ func TestAXDocumentsReadBack(t *testing.T) {
 		Atespace: "a", Name: "t", Command: []string{"no", "1.10"}, Env: map[string]string{"K": "x\n---\ny"},
 		Goal: "g", Config: []byte(`{"n":1}`), Debug: true,
 		Workspaces: []Binding{
-			{"/one", "prepare", &Workspace{Name: "one", Git: []Repo{{"https://h/r", ".", "v1", 1}}, Commands: []string{"make"}}},
+			{"/one", "prepare", &Workspace{Name: "one", Git: []Repo{{"https://h/r", ".", "v1", 1, false}}, Commands: []string{"make"}}},
 			{"/two", "", &Workspace{Name: "two", Files: []File{{"f", "c"}}, MCPServers: []MCPServer{{Name: "m", Endpoint: "https://m"}}}},
 		},
 	}
@@ -36,7 +36,7 @@ func TestTheLatestSchemaIsReadWithItsDefaults(t *testing.T) {
 		WorkspaceVariable: "{kind: Workspace, metadata: {name: w}, spec: {mcp: [{name: m, command: c}], setup: {git: [{repo: 'https://h/r.git'}]}}}",
 	}, Spec{Atespace: "default", Name: "t", Command: []string{"sleep", "1"}, Env: map[string]string{"V": "1.10"}, Workspaces: []Binding{{
 		Path:      "/workspace",
-		Workspace: &Workspace{Name: "w", Git: []Repo{{"https://h/r.git", "r", "main", 0}}, MCPServers: []MCPServer{{Name: "m", Command: "c"}}},
+		Workspace: &Workspace{Name: "w", Git: []Repo{{URL: "https://h/r.git", Dir: "r", Ref: "main", DefaultBranch: true}}, MCPServers: []MCPServer{{Name: "m", Command: "c"}}},
 	}}})
 }
 

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/json"
@@ -36,7 +37,8 @@ func (s Spec) Measure() (hash string, size int) {
 func (w *Workspace) Measure() (hash string, size int) {
 	w.measure.Do(func() {
 		text := encode(w)
-		w.digest, w.size = Digest(text), len(text)
+		// The flag is the last field of a Repo, and no text in JSON has a bare quote.
+		w.digest, w.size = Digest(bytes.ReplaceAll(text, []byte(`,"defaultBranch":true}`), []byte("}"))), len(text)
 	})
 	return w.digest, w.size
 }

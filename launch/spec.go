@@ -36,6 +36,11 @@ type Spec struct {
 	OwnRunner bool `json:"ownRunner,omitempty"`
 	// Pool has the labels of the workers that may take the task, on a cluster.
 	Pool map[string]string `json:"pool,omitempty"`
+	// Secrets are variables whose values the runtime has, in the namespace named like the atespace.
+	Secrets map[string]SecretRef `json:"secrets,omitempty"`
+	Git     GitIdentity          `json:"git,omitzero"`
+	// MCP adds to the MCP servers of the Workspaces, by name.
+	MCP map[string]MCPOptions `json:"mcp,omitempty"`
 	// Sensitive says that a secret variable was written into text outside Env, so a plan
 	// shows none of this spec's free text. It is not part of the hash.
 	Sensitive bool `json:"sensitive,omitempty"`
@@ -47,6 +52,29 @@ type Agent struct {
 	Command   []string `json:"command,omitempty"`
 	MaxTurns  int      `json:"maxTurns,omitempty"`
 	MaxTokens int64    `json:"maxTokens,omitempty"`
+	// Use names a CLI of package agentcli, which replaces the built-in agent.
+	Use string `json:"use,omitempty"`
+}
+
+// SecretsSetting is the name of Spec.Secrets among the settings that not every target enforces.
+const SecretsSetting = "secrets"
+
+// SecretRef names one key of a Secret.
+type SecretRef struct {
+	Name string `json:"name"`
+	Key  string `json:"key"`
+}
+
+// GitIdentity is who makes a task's commits.
+type GitIdentity struct {
+	Name  string `json:"name,omitempty"`
+	Email string `json:"email,omitempty"`
+}
+
+// MCPOptions has Env for a server with a command, and Headers for one with an endpoint.
+type MCPOptions struct {
+	Env     map[string]string `json:"env,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
 }
 
 // Limits is the size of the sandbox.
@@ -93,6 +121,9 @@ type Repo struct {
 	// Ref is a branch, a tag or a commit.
 	Ref   string `json:"ref"`
 	Depth int    `json:"depth,omitempty"`
+	// DefaultBranch says that the manifest names no Ref, so the repository's own choice comes first.
+	// It is not part of the hash, where such a Repo has always counted as one on "main".
+	DefaultBranch bool `json:"defaultBranch,omitempty"`
 }
 
 // File is an inline file. Path is absolute, or relative to the binding.

@@ -126,7 +126,7 @@ func (w axWorkspace) workspace(name string) *Workspace {
 	for _, repo := range slices.Concat(w.Git, w.Setup.Git) {
 		if repo.Repo != "" {
 			dir := cmp.Or(repo.Dir, CheckoutFolder(repo.Name, repo.Repo))
-			out.Git = append(out.Git, Repo{repo.Repo, dir, cmp.Or(repo.Ref, repo.Branch, "main"), repo.Depth})
+			out.Git = append(out.Git, Repo{URL: repo.Repo, Dir: dir, Ref: cmp.Or(repo.Ref, repo.Branch, "main"), Depth: repo.Depth, DefaultBranch: repo.Ref+repo.Branch == ""})
 		}
 	}
 	for _, r := range slices.Concat(w.Skills.Registries, w.Setup.Skills.Registries) {

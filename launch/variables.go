@@ -12,6 +12,8 @@ const (
 	Placeholder = "ax-placeholder"
 	// OwnPrefix starts the names of axsync's variables, which no command sees.
 	OwnPrefix = "AXSYNC_"
+	// SecretPrefix and a name in Spec.Secrets make the variable in which a runtime gives the runner its value.
+	SecretPrefix = OwnPrefix + "SECRET_"
 
 	// maxVariables is Substrate's 32, less the two for a template's owner and image.
 	maxVariables = 30

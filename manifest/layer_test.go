@@ -82,7 +82,7 @@ func TestFaultyLayersAreErrors(t *testing.T) {
 		{"", "kind: Settings\nspec: {}", "apiVersion is required"},
 		{"", "apiVersion: axsync.dev/v1\nkind: Settings\nspec: {}", `did you mean "axsync.io/v1"?`},
 		{"", "apiVersion: axsync.io/v1\nkind: Setting\nspec: {}", `did you mean "Settings"?`},
-		{"defaults: {timeLimit: 1h}", task("image: x") + settings("default/s", "tasks: [{match: {}, runner: image}]"), "choose the runner in axsync.yaml"},
+		{"defaults: {timeLimit: 1h}", task("image: x") + settings("default/s", "tasks: [{match: {}, runner: image}]"), "timeLimit cannot work"},
 	} {
 		result := load(files{"axsync.yaml": c.config, "a.yaml": hosts("default/g", "a.com") + hosts("shared/base", "*.b.com") + c.manifests})
 		mentions(t, result.Errors, c.want)

@@ -28,6 +28,12 @@ var providers = map[string]provider{
 	"openai":    {"https://api.openai.com/v1", []egress.Header{bearer}},
 }
 
+// ProviderHost is where a known provider's API is.
+func ProviderHost(name string) string {
+	rule, _ := ruleForURL(providers[name].baseURL)
+	return rule.Host
+}
+
 // isSecretWord is Kubernetes' rule for a Secret's keys. It also covers names, since the
 // oldest form of secretKey uses one word for both.
 var isSecretWord = regexp.MustCompile(`^\.?[-\w][-\w.]*$`).MatchString
@@ -56,6 +62,10 @@ func (v value) secret() (name, key string) {
 	if v.is(yaml.ScalarNode) {
 		return v.secretWord(), v.secretWord()
 	}
+	return v.secretFields()
+}
+
+func (v value) secretFields() (name, key string) {
 	f := v.fields("name", "key")
 	return f.get("name").required().secretWord(), f.get("key").required().secretWord()
 }
@@ -92,7 +102,7 @@ func (m *Model) locateAPI(field value) {
 	case sendsKey && !rule.Protocol.IsTLS():
 		field.fail("has a cleartext baseUrl, and a key is never sent in the clear", "use https in "+ConfigFile+", or remove the Model's secretKey")
 	case sendsKey:
-		uri := egress.KubernetesSecrets + m.Atespace + "/" + m.SecretName + "/" + m.SecretKey
+		uri := secretURI(m.Atespace, m.SecretName, m.SecretKey)
 		rule.Protocol = egress.HTTPS
 		for _, header := range known.headers {
 			header.CredentialURI = uri

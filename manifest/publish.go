@@ -4,6 +4,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/axsync/axsync/launch"
 )
 
 // draft returns a copy to edit. F may be nil.
@@ -55,5 +57,9 @@ func sameGateway(a, b *Gateway) bool { return a.Digest == b.Digest && a.filedLik
 func sameTask(a, b *Task) bool {
 	return a.LaunchHash == b.LaunchHash && a.OwnHash == b.OwnHash && a.Gateway == b.Gateway && a.Suspend == b.Suspend &&
 		reflect.DeepEqual(&a.TaskSettings, &b.TaskSettings) && a.DependsOnHash == b.DependsOnHash &&
-		a.Launch.Sensitive == b.Launch.Sensitive && a.filedLike(b.Object) && a.Egress.Equal(b.Egress)
+		a.Launch.Sensitive == b.Launch.Sensitive && a.filedLike(b.Object) && a.Egress.Equal(b.Egress) &&
+		slices.EqualFunc(a.Launch.Workspaces, b.Launch.Workspaces, sameRepos)
 }
+
+// sameRepos sees what the hash leaves out: whether a branch is named.
+func sameRepos(a, b launch.Binding) bool { return slices.Equal(a.Workspace.Git, b.Workspace.Git) }

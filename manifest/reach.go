@@ -39,6 +39,12 @@ func reachOf(p parts) reach {
 			}
 		}
 	}
+	for _, token := range p.tokens {
+		// A token opens no host.
+		if named, isNamed := b.exact[targetOf(token)]; b.gateway != nil && b.gatewayCarries(token) || isNamed && named.Protocol.IsTLS() {
+			b.admit(token)
+		}
+	}
 	if p.model != nil && p.model.api != nil && !b.admit(p.model.api.Rule) && p.modelNeeded {
 		b.lacks(p.model.Key, *p.model.api)
 	}
@@ -49,6 +55,11 @@ func reachOf(p parts) reach {
 		}
 	}
 	return b.reach
+}
+
+func (b *reachBuilder) gatewayCarries(rule egress.Rule) bool {
+	_, found := b.gateway.Egress.Match(rule.Host, rule.Port, true)
+	return found
 }
 
 // admit makes the policy carry a connection that a manifest names, and reports false if

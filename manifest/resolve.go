@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"strings"
 
 	"github.com/axsync/axsync/egress"
@@ -27,6 +26,7 @@ type combination struct {
 	modelNeeded bool
 	atespace    string
 	workspaces  string
+	tokens      string
 }
 
 // parts is what a task refers to.
@@ -34,6 +34,8 @@ type parts struct {
 	workspaces []*Workspace
 	gateway    *Gateway
 	model      *Model
+	// tokens are the rules that would carry its Git tokens.
+	tokens []egress.Rule
 	// modelNeeded is false for a task with its own command, whose Model is merely its atespace's only one.
 	modelNeeded bool
 	sensitive   bool
@@ -83,7 +85,7 @@ func (r *resolver) follow(n *node, kind Kind, ref reference, p *parts) document 
 }
 
 func (r *resolver) parts(n *node, doc *document, chosen *choices) parts {
-	p := parts{sensitive: doc.sensitive, incomplete: doc.broken}
+	p := parts{sensitive: doc.sensitive, incomplete: doc.broken, tokens: chosen.tokenRules()}
 	for _, b := range doc.task.bindings {
 		p.workspaces = append(p.workspaces, r.follow(n, KindWorkspace, b.workspace, &p).workspace)
 	}
@@ -124,10 +126,10 @@ func (r *resolver) task(n *node, doc *document) *Task {
 	}
 	task.Launch.Image, task.Launch.Limits = cmp.Or(profile.image, task.Launch.Image), profile.limitsOrDefault()
 	task.Launch.Sensitive, task.DependsOn, task.DependsOnHash = p.sensitive, waitsFor.list, waitsFor.hash
-	chosen.settleAgent()
 	if p.model != nil {
 		task.Launch.Model = p.model.Launch
 	}
+	chosen.settle()
 	if p.gateway != nil {
 		task.Gateway, task.gateway = p.gateway.Name, p.gateway
 	}
@@ -137,16 +139,20 @@ func (r *resolver) task(n *node, doc *document) *Task {
 			n.key, (size+1023)>>10, launch.MaxSpecBytes>>10), "move large files to a Git repository or the image"))
 	}
 	if task.Launch.OwnRunner {
-		r.checkOwnRunner(n, task, chosen.runnerAt)
+		checkOwnRunner(n, task, chosen.runnerAt)
 	}
 	reach := r.reach(n.key.Atespace, p)
 	if task.Egress = reach.policy; reach.problem != "" {
 		n.fail(errorAt(doc.Position, n.key.String()+" "+reach.problem, ""))
 	}
+	chosen.checkTokens()
+	for _, problem := range chosen.problems {
+		n.fail(problem)
+	}
 	return task
 }
 
-func (r *resolver) checkOwnRunner(n *node, task *Task, setting Position) {
+func checkOwnRunner(n *node, task *Task, setting Position) {
 	if task.Launch.Image == "" {
 		n.fail(errorAt(task.Position, n.key.String()+" has no image, and "+setting.location()+" asks for the image's runner",
 			"give it an image, or runner: "+ourRunner))
@@ -154,16 +160,6 @@ func (r *resolver) checkOwnRunner(n *node, task *Task, setting Position) {
 	// A hash stands in for the run's name, which is not known yet.
 	if err := (launch.Assignment{Run: task.LaunchHash, OwnHash: task.OwnHash, Spec: task.Launch}).CheckOwnRunner(); err != nil {
 		n.fail(errorAt(task.Position, n.key.String()+": "+err.Error(), "runner: "+ourRunner+" has no such limit"))
-	}
-	if task.Launch.TimeLimit == 0 && reflect.ValueOf(task.Launch.Agent).IsZero() {
-		return
-	}
-	const voided = "timeLimit and agent have no effect with runner: image, since axsync's runner keeps them"
-	if setting.File == ConfigFile {
-		r.warnings = append(r.warnings, warningAt(setting, voided, ""))
-	} else {
-		// Else a team could shed the limits that axsync.yaml sets.
-		n.fail(errorAt(setting, voided, "choose the runner in "+ConfigFile))
 	}
 }
 
@@ -173,7 +169,10 @@ func (r *resolver) reach(atespace string, p parts) reach {
 	for i, workspace := range p.workspaces {
 		names[i] = workspace.Name
 	}
-	key := combination{p.gateway, p.model, p.modelNeeded, atespace, strings.Join(names, " ")}
+	key := combination{p.gateway, p.model, p.modelNeeded, atespace, strings.Join(names, " "), ""}
+	if len(p.tokens) > 0 {
+		key.tokens = egress.NewPolicy(p.tokens).Digest()
+	}
 	result, known := r.reaches[key]
 	if known {
 		return result

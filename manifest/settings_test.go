@@ -18,13 +18,13 @@ func TestTaskSettings(t *testing.T) {
 defaults: {idleSuspend: 10m, checkpoint: 1h, timeLimit: 2h, agent: {maxTurns: 5, command: [a, "${TOKEN}"]}}
 tasks:
 - {match: {name: t}, idleSuspend: 0s, forkOf: base, agent: {maxTokens: 9}}
-- {match: {name: u}, runner: image, image: example.com/a}`,
+- {match: {name: u}, image: example.com/a}`,
 		task("workspaces: [{name: w, goal: prepare}]")+object("Task", "u", "")+workspace("")))
 	withGoal, without := fleet.Tasks.Get(key(manifest.KindTask, "t")), fleet.Tasks.Get(key(manifest.KindTask, "u"))
 	equal(t, []time.Duration{withGoal.IdleSuspend, without.IdleSuspend, without.Checkpoint, without.Launch.TimeLimit},
 		[]time.Duration{0, 10 * time.Minute, time.Hour, 2 * time.Hour})
 	equal(t, []launch.Agent{withGoal.Launch.Agent, without.Launch.Agent}, []launch.Agent{{Command: []string{"a", secret}, MaxTurns: 5, MaxTokens: 9}, {}})
-	equal(t, []bool{withGoal.Launch.Sensitive, without.Launch.Sensitive, withGoal.Launch.OwnRunner, without.Launch.OwnRunner}, []bool{true, false, false, true})
+	equal(t, []bool{withGoal.Launch.Sensitive, without.Launch.Sensitive}, []bool{true, false})
 	equal(t, withGoal.ForkOf, "base")
 }
 
@@ -32,6 +32,7 @@ func TestWhichSettingsRestartATask(t *testing.T) {
 	for setting, restarts := range map[string]bool{
 		"idleSuspend: 1m": false, "checkpoint: 1m": false, "forkOf: x": false, "dependsOn: [u]": false,
 		"timeLimit: 1m": true, "agent: {maxTurns: 1}": true, "runner: image": true,
+		"secrets: {A: {name: a, key: b}}": true, "git: {name: a}": true,
 	} {
 		t.Run(setting, func(t *testing.T) {
 			loader, tree := manifest.NewLoader(options), files{"a.yaml": task("image: a, goal: {text: x}") + object("Task", "u", "")}
@@ -50,7 +51,6 @@ func TestAnImagesOwnRunnerHasLessRoom(t *testing.T) {
 	large := task("image: a, env: [{name: A, value: " + strings.Repeat(secret, 5000) + "}]")
 	valid(t, configured("", large))
 	mentions(t, configured("defaults: {runner: image}", large).Errors, "a variable holds at most 32 KiB")
-	mentions(t, configured("defaults: {runner: image, timeLimit: 1h}", task("image: a")).Warnings, "have no effect with runner: image")
 }
 
 func TestFleetSettings(t *testing.T) {

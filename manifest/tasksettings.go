@@ -34,11 +34,17 @@ var taskSettings = []taskSetting{
 	setting("idleSuspend", value.duration, func(c *choices, after time.Duration) { c.IdleSuspend = after }),
 	setting("checkpoint", value.duration, func(c *choices, every time.Duration) { c.Checkpoint, c.NoCheckpoint = every, every == 0 }),
 	setting("timeLimit", value.duration, func(c *choices, limit time.Duration) { c.Launch.TimeLimit = limit }),
-	setting("agent.command", value.agentCommand, func(c *choices, command agentCommand) {
-		c.Launch.Agent.Command, c.agentHasSecret = command.arguments, command.hasSecret
+	setting("agent.command", located(value.command), func(c *choices, command given[[]string]) {
+		c.Launch.Agent.Command, c.agentHasSecret = command.value, command.hasSecret
 	}),
+	setting("agent.use", located(value.agentCLI), func(c *choices, cli given[string]) { c.agentCLI = cli }),
 	setting("agent.maxTurns", value.count, func(c *choices, turns int) { c.Launch.Agent.MaxTurns = turns }),
 	setting("agent.maxTokens", value.count, func(c *choices, tokens int) { c.Launch.Agent.MaxTokens = int64(tokens) }),
+	setting("secrets", located(value.secrets), func(c *choices, refs given[map[string]launch.SecretRef]) { c.secrets = merged(c.secrets, refs) }),
+	setting("git.name", value.identity, func(c *choices, name string) { c.Launch.Git.Name = name }),
+	setting("git.email", value.identity, func(c *choices, email string) { c.Launch.Git.Email = email }),
+	setting("git.tokens", located(value.gitTokens), func(c *choices, tokens given[map[string]gitToken]) { c.gitTokens = merged(c.gitTokens, tokens) }),
+	setting("mcp", located(value.mcpOptions), func(c *choices, servers given[map[string]launch.MCPOptions]) { c.mcp = merged(c.mcp, servers) }),
 	setting("runner", value.runner, func(c *choices, runner reference) {
 		c.Launch.OwnRunner, c.runnerAt = runner.name == imageRunner, runner.at
 	}),
@@ -54,8 +60,14 @@ type choices struct {
 	gatewayName, modelName reference
 	runnerAt               Position
 	agentHasSecret         bool
+	agentCLI               given[string]
+	secrets                map[string]given[launch.SecretRef]
+	gitTokens              map[string]given[gitToken]
+	mcp                    map[string]given[launch.MCPOptions]
 	dependsOn              *dependsOn
 	matrix                 *matrix
+	// problems are the settings that cannot work for the task.
+	problems []Diagnostic
 }
 
 type taskSetting struct {
@@ -157,24 +169,3 @@ func (v value) pool() (labels map[string]string) {
 }
 
 func (v value) count() int { return v.integer(1, math.MaxInt32) }
-
-type agentCommand struct {
-	arguments []string
-	hasSecret bool
-}
-
-func (v value) agentCommand() agentCommand {
-	v.d.sensitive = false
-	arguments := v.command()
-	return agentCommand{arguments, v.d.sensitive}
-}
-
-// settleAgent keeps the agent only for a task with a goal, so that its edits restart no other.
-func (c *choices) settleAgent() {
-	spec := &c.Launch
-	if spec.Goal == "" && !slices.ContainsFunc(spec.Workspaces, func(b launch.Binding) bool { return b.Goal != "" }) {
-		spec.Agent = launch.Agent{}
-	} else if c.agentHasSecret {
-		spec.Sensitive = true
-	}
-}

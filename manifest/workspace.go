@@ -59,9 +59,10 @@ func (w workspaceReader) readGit(v value) {
 	for _, item := range v.list() {
 		f := item.fields("repo", "name", "dir", "branch", "ref", "depth")
 		remote := f.get("repo").required()
+		ref := f.either("branch", "ref").gitWord()
 		repo := launch.Repo{
-			URL:   remote.gitWord(),
-			Ref:   cmp.Or(f.either("branch", "ref").gitWord(), defaultRef),
+			URL: remote.gitWord(),
+			Ref: cmp.Or(ref, defaultRef), DefaultBranch: ref == "",
 			Depth: f.get("depth").integer(0, math.MaxInt32),
 		}
 		if !isSandboxRepository(repo.URL) && remote.isSet() {

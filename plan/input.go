@@ -57,6 +57,8 @@ type Input struct {
 	Answers map[launch.Query]Answer
 	// Sources has an entry for each fork that does not exist yet.
 	Sources map[manifest.Key]Source
+	// Unenforceable has those of the tasks' ExtraSettings that the target does not enforce.
+	Unenforceable map[string]bool
 	// Deferred objects get their revocations and otherwise stay as they are; while Frozen, a
 	// crashed one is not even brought back.
 	Deferred map[manifest.Key]bool

@@ -27,6 +27,12 @@ func (b *builder) pin(task *diff.Task) (event lifecycle.Desired, fields []diff.F
 	if task.Foreign {
 		return event, nil, fmt.Errorf("the name is taken by an actor that fleet %s does not own; check --fleet, --env and PATH, or rename the Task", b.Owner())
 	}
+	for _, setting := range task.Desired.ExtraSettings() {
+		if b.Unenforceable[setting] {
+			return event, nil, fmt.Errorf("the target cannot enforce the setting %s, which needs the embedded runtime of this release; "+
+				"remove it for this task, or use --local, after `axsync local down` if an older one runs", setting)
+		}
+	}
 	if NeedsPin(task, b.RefreshImages) {
 		pin := b.Pins[task.Desired.Launch.Image]
 		if pin.Err != nil {

@@ -45,6 +45,12 @@ var taskSchema = newSchema[task]("Task", identity(func(t task) *manifest.Object 
 	freeText("goal", types.StringType, func(t task) string { return display.Redact(t.Launch.Goal) }),
 	flag("hasSecretText", func(t task) bool { return t.Launch.Sensitive }),
 	texts("env", func(t task) []string { return slices.Sorted(maps.Keys(t.Launch.Env)) }),
+	texts("secrets", func(t task) (secrets []string) {
+		for _, variable := range slices.Sorted(maps.Keys(t.Launch.Secrets)) {
+			secrets = append(secrets, t.Launch.Secrets[variable].Name+"/"+t.Launch.Secrets[variable].Key)
+		}
+		return secrets
+	}),
 	nested("limits", limitsSchema, func(_ *manifest.Fleet, t task) launch.Limits { return t.Launch.Limits }),
 	flag("debug", func(t task) bool { return t.Launch.Debug }),
 	flag("suspend", func(t task) bool { return t.Suspend }),

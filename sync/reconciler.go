@@ -120,7 +120,7 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 	if err := r.observe(ctx, request, &input); err != nil {
 		return nil, err
 	}
-	for _, complete := range []func(context.Context, Request, *plan.Input) error{r.pinImages, answerQueries, r.findSources} {
+	for _, complete := range []func(context.Context, Request, *plan.Input) error{r.pinImages, answerQueries, r.findSources, r.findUnenforceable} {
 		if err := complete(ctx, request, &input); err != nil {
 			return nil, err
 		}

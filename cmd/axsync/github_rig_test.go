@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/reconciler/github/githubtest"
 	"github.com/axsync/axsync/internal/runtime/local"
-	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"
@@ -45,7 +45,7 @@ func newGitFleet(t *testing.T) *gitFleet {
 	f.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "AXSYNC_HOME=" + f.home}
 	t.Cleanup(func() {
 		f.axsync(0, nil, "local", "down")
-		f.check(sandbox.RemoveAll(f.home))
+		f.check(filetree.Remove(f.home))
 	})
 	f.Write("axsync.yaml", "fleet: acme\n")
 	f.Write("gateway.yaml", gatewayYAML("a.example.com", "b.example.com", "c.example.com", "d.example.com"))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
@@ -72,7 +73,7 @@ func runScripts(t *testing.T, dir string, more map[string]scriptCommand) {
 				if output, err := down.CombinedOutput(); err != nil {
 					test.Errorf("stopping the runtime: %v\n%s", err, output)
 				}
-				if err := sandbox.RemoveAll(home); err != nil {
+				if err := filetree.Remove(home); err != nil {
 					test.Error(err)
 				}
 			})

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"strings"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -23,12 +24,7 @@ func runnerCommands(t *testing.T) map[string]scriptCommand {
 	registry := imagetest.Registry(t, nil)
 	return map[string]scriptCommand{
 		"start-services": startServices, "start-upstream": startUpstream,
-		// need-programs NAME... skips the script unless tasks can run them.
-		"need-programs": func(ts *testscript.TestScript, _ bool, names []string) {
-			for _, name := range names {
-				systemProgram(ts, name)
-			}
-		},
+		"need-programs": needPrograms,
 		// push-runner FILE [NAME] stores an image whose own runner is that script, and sets $IMAGE.
 		"push-runner": func(ts *testscript.TestScript, _ bool, args []string) {
 			imagetest.Push(testOf(ts), registry, v1.Config{Env: []string{"PATH=/bin"}}, imagetest.Layer{
@@ -38,6 +34,15 @@ func runnerCommands(t *testing.T) map[string]scriptCommand {
 			})
 			ts.Setenv("IMAGE", registry+"/agent:latest")
 		},
+	}
+}
+
+// need-programs NAME... skips the script unless tasks can run them.
+func needPrograms(ts *testscript.TestScript, _ bool, names []string) {
+	for _, name := range names {
+		if !strings.HasPrefix(systemProgram(ts, name), "/usr/") {
+			testbed.Skip(testOf(ts), name+" is not installed below /usr")
+		}
 	}
 }
 
@@ -54,6 +59,15 @@ type addends struct {
 	B int `json:"b"`
 }
 
+// sumsHandler is an MCP server with the tool "add".
+func sumsHandler() http.Handler {
+	tools := mcp.NewServer(&mcp.Implementation{Name: "sums", Version: "1"}, nil)
+	mcp.AddTool(tools, &mcp.Tool{Name: "add"}, func(_ context.Context, _ *mcp.CallToolRequest, in addends) (*mcp.CallToolResult, any, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint("sum ", in.A+in.B)}}}, nil, nil
+	})
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{DisableLocalhostProtection: true})
+}
+
 // start-services serves, at $SERVICES, two Git repositories, an MCP server and a registry
 // that lists it. As an HTTP proxy, it also lets axsync itself reach them by name.
 func startServices(ts *testscript.TestScript, _ bool, _ []string) {
@@ -63,15 +77,10 @@ func startServices(ts *testscript.TestScript, _ bool, _ []string) {
 	skills.Write("lint/SKILL.md", "---\nname: lint\ntags: [nodejs]\n---\nRun the linter.\n")
 	skills.Write("other/SKILL.md", "---\nname: other\n---\n")
 	skills.Commit("skills")
-	tools := mcp.NewServer(&mcp.Implementation{Name: "sums", Version: "1"}, nil)
-	mcp.AddTool(tools, &mcp.Tool{Name: "add"}, func(_ context.Context, _ *mcp.CallToolRequest, in addends) (*mcp.CallToolResult, any, error) {
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint("sum ", in.A+in.B)}}}, nil, nil
-	})
 	mux := http.NewServeMux()
 	mux.Handle("git.example.com/", app.Handler())
 	mux.Handle("skills.example.com/", skills.Handler())
-	mux.Handle("tools.example.com/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools },
-		&mcp.StreamableHTTPOptions{DisableLocalhostProtection: true}))
+	mux.Handle("tools.example.com/mcp", sumsHandler())
 	mux.HandleFunc("registry.example.com/v0.1/servers", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"servers": [{"server": {"name": "com.example/sums", "remotes": [{"type": "streamable-http", "url": "http://tools.example.com/mcp"}]}}]}`)
 	})

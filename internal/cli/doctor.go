@@ -67,7 +67,7 @@ func (c *checkup) run(ctx context.Context, args []string) error {
 		atespaces = []string{cmp.Or(c.fleet.atespace, "default")}
 	}
 	if c.target.substrate == "" {
-		c.checkNamespaces()
+		c.checkNamespaces(ctx)
 		hasTarget = c.checkHome(ctx) && hasTarget
 	}
 	var target connection
@@ -166,15 +166,38 @@ func (c *checkup) pull(ctx context.Context, below string) (*sync.Loaded, error) 
 	return desired.Load(revision)
 }
 
-func (c *checkup) checkNamespaces() {
+func (c *checkup) checkNamespaces(ctx context.Context) {
 	const fix = "do as it says, or use a cluster, or --sandbox simulated, which runs nothing"
 	switch err := sandbox.Check(); {
 	case err == nil:
 		c.Pass("namespaces", "the embedded runtime can confine tasks on this machine")
+		c.checkLimits(ctx)
 	case c.target.local && c.target.runtime.Sandbox != local.Simulated:
 		c.Fail("namespaces", err, fix)
 	default:
 		c.Warn("namespaces", err.Error(), fix)
+	}
+}
+
+// checkLimits asks the runtime if one runs, since that may be in another cgroup than this command.
+func (c *checkup) checkLimits(ctx context.Context) {
+	var status local.Status
+	home, err := local.DefaultHome()
+	if err == nil {
+		status, err = local.Inspect(ctx, home)
+	}
+	if !status.Running || status.Sandbox == local.Simulated {
+		status.Unenforced, err = sandbox.Unenforced()
+	} else if status.Version == "" {
+		status.Unenforced = "the running runtime is an older one, which may enforce no limit"
+	}
+	switch {
+	case err != nil:
+		c.Fail("limits", err, "run doctor again")
+	case status.Unenforced != "":
+		c.Warn("limits", status.Unenforced, "use a machine with cgroup v2 and systemd; after `axsync local down`, the runtime asks again")
+	default:
+		c.Pass("limits", "the kernel enforces CPU and memory limits")
 	}
 }
 

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/launch/ateenv"
 	"github.com/axsync/axsync/sync"
 )
@@ -21,8 +24,9 @@ import (
 const exitNotFound = 127
 
 type execOptions struct {
-	wake    bool
-	timeout time.Duration
+	wake            bool
+	timeout         time.Duration
+	input, terminal bool
 }
 
 func (a *app) execCommand() *cobra.Command {
@@ -32,8 +36,9 @@ func (a *app) execCommand() *cobra.Command {
 		Aliases: []string{"ssh"},
 		Short:   "Run a command in a task that has debug",
 		Long: "Runs COMMAND, or /bin/sh, in the task's working directory and ends with its exit code.\n" +
-			"Input and signals are passed on; a third signal kills it. There is no terminal.",
-		Example: "  axsync exec triage --local -- git status",
+			"Input and signals are passed on; a third signal kills it. It gets a terminal with -t, or\n" +
+			"when there is no COMMAND and input and output are a terminal.",
+		Example: "  axsync exec triage --local -- git status\n  axsync ssh triage --local",
 		Args:    cobra.MinimumNArgs(1),
 	}
 	command.RunE = a.connected(func(ctx context.Context, target sync.Target, args []string) error {
@@ -45,10 +50,15 @@ func (a *app) execCommand() *cobra.Command {
 		}
 		if len(program) == 0 {
 			program = []string{"/bin/sh"}
+			if !command.Flags().Changed("tty") {
+				options.terminal = a.inputTerminal() != nil && report.IsTerminal(a.stdout)
+			}
 		}
 		return a.exec(ctx, target, args, program, options)
 	})
 	wakeFlag(command, &options.wake)
+	command.Flags().BoolVarP(&options.terminal, "tty", "t", false, "give the command a terminal")
+	command.Flags().BoolVarP(&options.input, "stdin", "i", true, "pass input on")
 	command.Flags().DurationVar(&options.timeout, "timeout", time.Hour, "kill the command after this `time`")
 	return a.withTarget(command)
 }
@@ -76,7 +86,11 @@ func (a *app) exec(ctx context.Context, target sync.Target, args, program []stri
 	defer signal.Stop(signals)
 
 	client := ateenv.NewProcessServiceClient(connection)
-	started, err := client.StartProcess(ctx, &ateenv.StartProcessRequest{Command: program, Stdin: true, Timeout: durationpb.New(options.timeout)})
+	request := &ateenv.StartProcessRequest{Command: program, Stdin: true, Timeout: durationpb.New(options.timeout)}
+	if options.terminal {
+		request.Terminal, request.Env = a.terminalSize(), map[string]string{"TERM": cmp.Or(os.Getenv("TERM"), "xterm")}
+	}
+	started, err := client.StartProcess(ctx, request)
 	if err != nil {
 		failure := &exit{code: exitError, cause: fmt.Errorf("starting the command in %s: %s", task.Key, status.Convert(err).Message())}
 		if status.Code(err) == codes.NotFound {
@@ -94,9 +108,20 @@ func (a *app) exec(ctx context.Context, target sync.Target, args, program []stri
 		}
 		return now.mayAsk(false)
 	}}
-	go remote.sendInput(ctx, a.stdin)
+	out := report.Untrusted(a.stdout)
+	if started.GetHasTerminal() {
+		out = report.UntrustedScreen(a.stdout)
+		defer a.attachTerminal(ctx, remote)()
+	} else if options.terminal {
+		fmt.Fprintln(a.stderr, "This task's runner has no terminal to give, so the command runs without one.")
+	}
+	input := a.stdin
+	if !options.input {
+		input = strings.NewReader("")
+	}
+	go remote.sendInput(ctx, input)
 	go remote.relay(ctx, signals, cancel)
-	code, err := remote.follow(ctx, a.stdout, a.stderr)
+	code, err := remote.follow(ctx, out, report.Untrusted(a.stderr))
 	switch {
 	case errors.Is(err, syscall.EPIPE):
 		remote.signal(ctx, ateenv.Signal_SIGNAL_KILL)

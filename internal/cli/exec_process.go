@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/launch/ateenv"
 )
@@ -58,8 +57,7 @@ func (p remoteProcess) reconnect(ctx context.Context, cause error) error {
 	return err
 }
 
-func (p remoteProcess) follow(ctx context.Context, stdout, stderr io.Writer) (code int, err error) {
-	out, errOut := report.Untrusted(stdout), report.Untrusted(stderr)
+func (p remoteProcess) follow(ctx context.Context, out, errOut io.WriteCloser) (code int, err error) {
 	defer out.Close()
 	defer errOut.Close()
 	attached := metadata.AppendToOutgoingContext(ctx, launch.AttachedKey, "true")

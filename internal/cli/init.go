@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/examples"
+	"github.com/axsync/axsync/launch/agentcli"
 	"github.com/axsync/axsync/manifest"
 )
 
@@ -23,24 +24,27 @@ apply and drift need a self-hosted runner and the variables that they list.`
 
 func (a *app) initCommand() *cobra.Command {
 	var withWorkflows bool
+	var agent string
 	command := &cobra.Command{
 		Use:   "init [DIR]",
 		Short: "Write a small fleet that runs offline",
 		Long: "Write a small fleet that needs no image, key or network. No file is overwritten.\n" +
 			"Its tasks' names start with the fleet's, so it runs beside other fleets.\n" +
-			"A directory with manifests gets only axsync.yaml, and a fleet only the workflows.",
-		Example: "  axsync init agents\n  axsync init --github",
+			"A directory with manifests gets only axsync.yaml, and a fleet only the workflows.\n" +
+			"With --agent, the fleet has one task in which that CLI works on a goal, and needs a key.",
+		Example: "  axsync init agents\n  axsync init --agent claude-code agents\n  axsync init --github",
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.initFleet(pathOf(args), withWorkflows) },
+		RunE:    func(_ *cobra.Command, args []string) error { return a.initFleet(pathOf(args), agent, withWorkflows) },
 	}
 	command.Flags().BoolVar(&withWorkflows, "github", false, "also write GitHub workflows that plan, apply and look for drift")
+	command.Flags().StringVar(&agent, "agent", "", "write a fleet for this `CLI`: "+strings.Join(agentcli.Names(), ", "))
 	return command
 }
 
 // newFile is a file to write, by its absolute path.
 type newFile struct{ path, content string }
 
-func (a *app) initFleet(given string, withWorkflows bool) error {
+func (a *app) initFleet(given, agent string, withWorkflows bool) error {
 	if _, err := a.fleet.options(); err != nil {
 		return err
 	}
@@ -48,11 +52,18 @@ func (a *app) initFleet(given string, withWorkflows bool) error {
 	if err != nil {
 		return err
 	}
-	files, root, err := a.fleetFiles(directory)
+	chosen, err := chooseSample(agent)
+	if err != nil {
+		return err
+	}
+	files, root, err := a.fleetFiles(directory, chosen)
 	if err != nil {
 		return err
 	}
 	isNew := len(files) > 0
+	if agent != "" && len(files) <= 1 {
+		return fmt.Errorf("%s has manifests already, so nothing was written; name a new directory, or set agent.use in axsync.yaml", root)
+	}
 	if withWorkflows {
 		workflows, err := workflowFiles(root)
 		if err != nil {
@@ -66,7 +77,7 @@ func (a *app) initFleet(given string, withWorkflows bool) error {
 		return err
 	}
 	if isNew {
-		a.say("Next: `axsync run --local %s`, then edit a file while it runs.", given)
+		a.say(chosen.next, given)
 	}
 	if withWorkflows {
 		fmt.Fprintln(a.stderr, actionNote)
@@ -75,7 +86,7 @@ func (a *app) initFleet(given string, withWorkflows bool) error {
 }
 
 // fleetFiles gives none for a directory inside a fleet, whose loop would run the sample tasks.
-func (a *app) fleetFiles(directory string) (files []newFile, root string, err error) {
+func (a *app) fleetFiles(directory string, chosen sample) (files []newFile, root string, err error) {
 	root, _, err = manifest.FindRoot(nearestExisting(directory))
 	if err != nil {
 		return nil, "", err
@@ -92,8 +103,8 @@ func (a *app) fleetFiles(directory string) (files []newFile, root string, err er
 	if fleet, readErr := a.readFleet(directory); readErr == nil && len(fleet.desired.Loader().Objects()) > 0 {
 		return []newFile{{filepath.Join(directory, manifest.ConfigFile), naming}}, directory, err
 	}
-	files = exampleFiles("fleet", func(name, content string) newFile {
-		content = strings.Replace(content, "fleet: "+exampleName+"\n", naming, 1)
+	files = exampleFiles(chosen.directory, func(name, content string) newFile {
+		content = strings.Replace(chosen.fill(content), "fleet: "+exampleName+"\n", naming, 1)
 		return newFile{filepath.Join(directory, name), withOwnTaskNames(content, identity.Fleet)}
 	})
 	return files, directory, err

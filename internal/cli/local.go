@@ -1,16 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/internal/runtime/gateway"
 	"github.com/axsync/axsync/internal/runtime/local"
 )
@@ -82,6 +83,7 @@ func (a *app) localCommand() *cobra.Command {
 			if runtime.Cluster, err = local.ClusterFromEnv(); err != nil {
 				return err
 			}
+			runtime.Version = version()
 			return local.Serve(ctx, home, runtime.Options, a.logger())
 		}),
 	}
@@ -97,7 +99,7 @@ func (a *app) localCommand() *cobra.Command {
 	}
 	command.AddCommand(a.withLogFormat(serve), a.secretCommand(), a.deniedCommand(), &cobra.Command{
 		Use:     "status",
-		Short:   "Say whether the embedded runtime runs",
+		Short:   "Show the embedded runtime's process, version, tasks and disk use",
 		Example: "  axsync local status -o json",
 		Args:    cobra.NoArgs,
 		RunE:    atHome(a.localStatus),
@@ -132,5 +134,19 @@ func (a *app) localStatus(ctx context.Context, home local.Home, _ []string) erro
 		}
 		text = strings.Join(facts, ", ") + "."
 	}
-	return a.print(status, func(terminal *report.Terminal) { terminal.Verdict(text) })
+	lines := []string{text}
+	switch {
+	case status.Version == version():
+		lines = append(lines, "Version "+version()+".")
+	case status.Running:
+		lines = append(lines, fmt.Sprintf("Version %s, and this command is %s; after `axsync local down`, the next start upgrades it.",
+			cmp.Or(status.Version, "unknown"), version()))
+	}
+	disk := home.DiskUse()
+	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+	lines = append(lines, fmt.Sprintf("Disk: %s (tasks and tags %s, images %s).", size(disk.Total), size(disk.Tasks), size(disk.Images)))
+	return a.printLines(struct {
+		local.Status
+		Disk local.DiskUse `json:"disk"`
+	}{status, disk}, lines)
 }

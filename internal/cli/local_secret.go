@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -20,8 +19,9 @@ func (a *app) secretCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "secret",
 		Short: "Manage the keys that the gateway adds to tasks' requests",
-		Long: "The gateway adds a key outside the sandbox, so no task can read it. A task uses\n" +
-			"the secrets of the namespace named like its atespace; -a chooses the namespace.",
+		Long: "The gateway adds a key outside the sandbox, so no task can read it, unless its `secrets`\n" +
+			"setting names it. A task uses the secrets of the namespace named like its atespace;\n" +
+			"-a chooses the namespace.",
 		Example: "  axsync local secret set anthropic api-key < key.txt",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
@@ -74,7 +74,7 @@ func (a *app) readSecret(ctx context.Context, ref secrets.Ref) (string, error) {
 		// With a line's end and one byte more, a value that is too long still shows as that.
 		return io.ReadAll(io.LimitReader(a.stdin, secrets.MaxValueBytes+3))
 	}
-	if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if file := a.inputTerminal(); file != nil {
 		terminal := int(file.Fd())
 		state, err := term.GetState(terminal)
 		if err != nil {

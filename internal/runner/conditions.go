@@ -17,10 +17,14 @@ const ranOnce = "RanOnce"
 var (
 	workKept = shortfall{"WorkspaceCurrent", "ExistingWorkKept",
 		"left as found, though the manifest asks for something else"}
+	submoduleEmpty = shortfall{"SubmodulesCloned", "CloneFailed",
+		"left empty"}
 	notEmptied = shortfall{"WorkspaceFresh", "NoRunRecord",
 		"the files were kept, since they may be this run's own"}
 	clientLeft = shortfall{"MCPClientsConfigured", "SettingsKept",
-		"not every MCP server was added"}
+		"not every setting, MCP server or skill was added"}
+	storeLeft = shortfall{"GatewayTrusted", "StoreKept",
+		"a trust store could not take the gateway's authority"}
 	serverSilent = shortfall{"MCPServersReachable", "HandshakeFailed",
 		"no MCP session could be opened"}
 	bindingGoalUnused = shortfall{"WorkspaceGoalRun", "NoAgent",

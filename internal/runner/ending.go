@@ -98,6 +98,7 @@ func (t *task) noteEnd(stage launch.Stage, how ending) (launch.Status, error) {
 
 // end reports the end of the run, once no later boot would start it again.
 func (t *task) end(stage launch.Stage, how ending) {
+	how = t.blameMemory(how)
 	if t.filledDisk.Load() && how.code != 0 {
 		how.message = errFilledDisk.Error()
 	}

@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/axsync/axsync/internal/runner/cliconfig"
 	"github.com/axsync/axsync/internal/runner/durable"
-	"github.com/axsync/axsync/internal/runner/mcpconfig"
 	"github.com/axsync/axsync/internal/runner/process"
+	"github.com/axsync/axsync/internal/runner/trust"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -40,7 +43,6 @@ func (t *task) environment() (map[string]string, error) {
 	}
 	env["AX_METADATA_URL"] = t.metadataURL
 	env[outputVariable] = t.store.Path("output")
-	env["GIT_TERMINAL_PROMPT"] = "0"
 	if t.writeInputs(t.path(inputDir), env) != nil {
 		// The root may be read-only, or belong to another user.
 		if err := t.writeInputs(t.store.Path("inputs"), env); err != nil {
@@ -50,17 +52,30 @@ func (t *task) environment() (map[string]string, error) {
 	trustBundle := ""
 	if info, err := os.Stat(t.trustBundlePath()); err == nil && info.Size() > 0 {
 		trustBundle = t.trustBundlePath()
+		t.spreadTrust(env)
 	}
 	maps.Copy(env, t.Spec.Environment(trustBundle))
-	// `codex exec` does not sign in with OPENAI_API_KEY.
-	if _, set := env[codexKeyVariable]; !set && env["OPENAI_API_KEY"] == launch.Placeholder {
-		env[codexKeyVariable] = launch.Placeholder
+	t.addCLIVariables(env)
+	t.writeGitIdentity(env)
+	return env, t.addSecrets(env)
+}
+
+// spreadTrust serves the programs that read none of the usual variables.
+func (t *task) spreadTrust(env map[string]string) {
+	for _, name := range trust.Variables {
+		env[name] = t.trustBundlePath()
 	}
-	return env, nil
+	bundle, err := os.ReadFile(t.trustBundlePath())
+	if err == nil {
+		err = trust.Install(t.root, bundle, cmp.Or(t.Spec.Env["JAVA_HOME"], env["JAVA_HOME"]))
+	}
+	if err != nil {
+		t.note(storeLeft, err.Error())
+	}
 }
 
 func (t *task) writeInputs(dir string, env map[string]string) error {
-	mcp, err := mcpconfig.AXFile(mcpconfig.Servers(t.Assignment))
+	mcp, err := cliconfig.AXFile(cliconfig.Servers(t.Assignment, nil))
 	if err != nil {
 		return err
 	}
@@ -77,6 +92,19 @@ func (t *task) writeInputs(dir string, env map[string]string) error {
 		if err := durable.Overwrite(env[input.variable], []byte(input.content)); err != nil {
 			return err
 		}
+	}
+	return t.prepareGit(dir, env)
+}
+
+// addSecrets takes the values that the runtime gave this process.
+func (t *task) addSecrets(env map[string]string) error {
+	for _, variable := range slices.Sorted(maps.Keys(t.Spec.Secrets)) {
+		value, isGiven := os.LookupEnv(launch.SecretPrefix + variable)
+		if ref := t.Spec.Secrets[variable]; !isGiven {
+			return fmt.Errorf("%s needs a secret that is not stored; run `axsync local secret set -a %s %s %s`, and then `axsync rerun`",
+				variable, t.Spec.Atespace, ref.Name, ref.Key)
+		}
+		env[variable] = value
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/axsync/axsync/internal/runner/durable"
 	"github.com/axsync/axsync/internal/runner/process"
 	"github.com/axsync/axsync/internal/runner/setup"
+	"github.com/axsync/axsync/launch/agentcli"
 )
 
 const (
@@ -22,10 +23,13 @@ const (
 // launcherPaths are where an AX image has its launcher, and where an older one has.
 var launcherPaths = []string{"/usr/local/bin/ax-launcher", "/usr/local/bin/ax-harness"}
 
-// command is empty for a task that idles or that the built-in agent works on.
+// command is empty for a task that idles or whose goal is for pursue.
 func (t *task) command() []string {
 	if len(t.Spec.Command) > 0 || t.Spec.Goal == "" {
 		return t.Spec.Command
+	}
+	if t.Spec.Agent.Use != "" {
+		return nil
 	}
 	for _, launcher := range launcherPaths {
 		if process.IsExecutable(t.path(launcher)) {
@@ -45,9 +49,12 @@ func (t *task) hasKnownModel() bool {
 
 func (t *task) hasAgent() bool { return len(t.Spec.Agent.Command) > 0 || t.hasKnownModel() }
 
-// pursue runs the built-in agent, and writes its answer to the shell's AX_OUTPUT_FILE.
+// pursue runs a CLI or the built-in agent, and writes its answer to the shell's AX_OUTPUT_FILE.
 func (t *task) pursue(ctx context.Context, goal string, shell process.Command) error {
 	defer t.activity.Work()()
+	if cli, isUsed := agentcli.Named(t.Spec.Agent.Use); isUsed {
+		return t.runCLI(ctx, cli, shell)
+	}
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NOFOLLOW | syscall.O_NONBLOCK
 	transcript, err := os.OpenFile(t.store.Path(transcriptName), flags, 0o644)
 	if err != nil {

@@ -2,17 +2,16 @@ package runner
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/axsync/axsync/internal/parallel"
-	"github.com/axsync/axsync/internal/runner/mcpconfig"
+	"github.com/axsync/axsync/internal/runner/cliconfig"
 	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/launch/agentcli"
 )
 
 const (
-	handshakeTimeout   = 10 * time.Second
 	handshakeRounds    = 4
 	parallelHandshakes = 8
 )
@@ -21,7 +20,7 @@ const (
 // wait. The channel is closed once each has been tried.
 func (t *task) checkServers(ctx context.Context) <-chan struct{} {
 	tried := make(chan struct{})
-	servers := slices.DeleteFunc(mcpconfig.Servers(t.Assignment), func(s launch.MCPServer) bool { return s.Endpoint == "" })
+	servers := slices.DeleteFunc(cliconfig.Servers(t.Assignment, nil), func(s agentcli.Server) bool { return s.Endpoint == "" })
 	if len(servers) == 0 {
 		close(tried)
 		return tried
@@ -40,15 +39,15 @@ func (t *task) checkServers(ctx context.Context) <-chan struct{} {
 }
 
 // shakeHands sets the condition and returns the servers that failed.
-func (t *task) shakeHands(ctx context.Context, servers []launch.MCPServer) (failed []launch.MCPServer) {
-	client := &http.Client{Transport: t.transport(), Timeout: handshakeTimeout}
-	defer client.CloseIdleConnections()
+func (t *task) shakeHands(ctx context.Context, servers []agentcli.Server) (failed []agentcli.Server) {
+	transport := t.transport()
+	defer transport.CloseIdleConnections()
 	results := make([]error, len(servers))
 	// Only the end of ctx is an error, and then no result counts.
 	_ = parallel.Each(ctx, len(servers), parallelHandshakes, func(i int) error {
-		ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+		ctx, cancel := context.WithTimeout(ctx, cliconfig.HandshakeTimeout)
 		defer cancel()
-		results[i] = mcpconfig.Handshake(ctx, client, servers[i].Endpoint)
+		results[i] = cliconfig.Handshake(ctx, transport, servers[i])
 		return nil
 	})
 	var conditions []launch.Condition

@@ -103,7 +103,7 @@ func serve(o options) error {
 	inside := metadataHandler(assignment)
 	inside.Handle("POST "+launch.DiskFullPath, t.serveDiskFull(cancelWork))
 	startServer(private, inside)
-	t.run(work)
+	t.withinMemory(work, t.run)
 	<-ctx.Done()
 	t.stop()
 	finishRequests(server)

@@ -205,7 +205,11 @@ func (t *task) setUp(ctx context.Context) error {
 		},
 		OnFilesSettled: t.settleFiles,
 		OnNotRepeated:  func(cause error) { t.note(notRepeated, t.explain(cause)) },
-		OnClientLeft:   func(client string, cause error) { t.note(clientLeft, client+" ("+firstCause(cause).Error()+")") },
+		OnSubmoduleLeft: func(cause error) {
+			t.say(t.explain(cause))
+			t.note(submoduleEmpty, t.explain(cause))
+		},
+		OnClientLeft: func(client string, cause error) { t.note(clientLeft, client+" ("+firstCause(cause).Error()+")") },
 	}
 	if t.hasAgent() {
 		job.Pursue = t.bootstrap

@@ -159,7 +159,7 @@ func TestMCPSettings(t *testing.T) {
 	typed := []string{`"web":{"type":"http","url":"` + url + `"}`, `"cli":{"args":["a"],"command":"c","type":"stdio"}`}
 	wantParts(t, compact("run/ax/mcp.json"), typed...)
 	wantParts(t, compact("root/.claude.json"), append(typed, "9007199254740993", `"mine":{"command":"own"}`)...)
-	wantParts(t, compact("root/.gemini/settings.json"), `{"mcpServers":{"cli":{"args":["a"],"command":"c"},"web":{"httpUrl":"`+url+`"}}}`)
+	wantParts(t, compact("root/.gemini/settings.json"), `"cli":{"args":["a"],"command":"c","env":{`, `"PATH":"$PATH"`, `"web":{"httpUrl":"`+url+`"}`)
 	wantParts(t, compact("root/.codex/config.toml"), "model='m'", "[mcp_servers.web]url='"+url+"'", "[mcp_servers.cli]args=['a']command='c'")
 
 	const commented = "// mine\n{}"

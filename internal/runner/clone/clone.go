@@ -70,6 +70,10 @@ func (s *source) into(ctx context.Context, dir string) error {
 	if err == nil {
 		return nil
 	}
+	if user == nil && s.auth != nil && isRefusal(err) {
+		return fmt.Errorf("cloning %s: %w; a private repository needs a token: store it with `axsync local secret set git token`, "+
+			"and give the task `git: {tokens: {%s: {name: git, key: token}}}` in axsync.yaml", s.address, err, address.Host)
+	}
 	// go-git quotes the server's reply, which may repeat what it was sent.
 	return fmt.Errorf("cloning %s: %w", s.address, display.MaskError(err, display.LoginSecrets(user.Username(), password)...))
 }
@@ -90,6 +94,11 @@ func (s *source) cloneWithRetries(ctx context.Context, dir string) error {
 		return struct{}{}, err
 	}, backoff.WithBackOff(waits), backoff.WithMaxTries(maxTries))
 	return err
+}
+
+// isRefusal includes "not found", which is how some hosts answer a token that may not see a repository.
+func isRefusal(err error) bool {
+	return errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrRepositoryNotFound)
 }
 
 func transient(err error) bool {

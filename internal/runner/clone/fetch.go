@@ -29,8 +29,9 @@ const (
 )
 
 var (
-	commitPattern = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
-	errNoSuchRef  = errors.New("no such branch, tag or commit")
+	commitPattern                        = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
+	placeholderAuth transport.AuthMethod = &githttp.BasicAuth{Username: launch.Placeholder, Password: launch.Placeholder}
+	errNoSuchRef                         = errors.New("no such branch, tag or commit")
 )
 
 // target is what to fetch and what to check out of it.
@@ -42,7 +43,14 @@ type target struct {
 }
 
 func (s *source) clone(ctx context.Context, dir string) error {
-	want, err := s.resolve(ctx)
+	refs, err := s.list(ctx)
+	if s.DefaultBranch && errors.Is(err, transport.ErrEmptyRemoteRepository) {
+		return s.initEmpty(dir)
+	}
+	if err != nil {
+		return err
+	}
+	want, err := s.resolve(refs)
 	if err != nil {
 		return err
 	}
@@ -73,7 +81,44 @@ func (s *source) clone(ctx context.Context, dir string) error {
 	if s.commit = *commit; s.objectsOnly {
 		return nil
 	}
-	return checkOut(repository, *commit, want.branch)
+	if err := checkOut(repository, *commit, want.branch); err != nil {
+		return err
+	}
+	return s.finish(repository, refs[plumbing.HEAD])
+}
+
+func (s *source) initEmpty(dir string) error {
+	options := git.PlainInitOptions{InitOptions: git.InitOptions{DefaultBranch: plumbing.NewBranchReferenceName(s.Ref)}}
+	repository, err := git.PlainInitWithOptions(dir, &options)
+	if err == nil {
+		_, err = repository.CreateRemote(&config.RemoteConfig{Name: origin, URLs: []string{s.URL}})
+	}
+	if err != nil {
+		return err
+	}
+	return s.finish(repository, nil)
+}
+
+// finish adds what the task's own Git expects of a clone. remoteHead may be nil.
+func (s *source) finish(repository *git.Repository, remoteHead *plumbing.Reference) error {
+	if remoteHead != nil {
+		tracking := plumbing.NewRemoteReferenceName(origin, remoteHead.Target().Short())
+		if _, err := repository.Reference(tracking, false); err == nil {
+			if err := repository.Storer.SetReference(plumbing.NewSymbolicReference(plumbing.NewRemoteHEADReferenceName(origin), tracking)); err != nil {
+				return err
+			}
+		}
+	}
+	if s.auth != placeholderAuth {
+		return nil
+	}
+	settings, err := repository.Config()
+	if err != nil {
+		return err
+	}
+	// Git then sends a header for the gateway to replace, even where GIT_ASKPASS is cleared.
+	settings.Raw.SetOption("http", s.address, "emptyAuth", "true")
+	return repository.SetConfig(settings)
 }
 
 func (s *source) list(ctx context.Context) (map[plumbing.ReferenceName]*plumbing.Reference, error) {
@@ -81,7 +126,7 @@ func (s *source) list(ctx context.Context) (map[plumbing.ReferenceName]*plumbing
 	list, err := remote.ListContext(ctx, &git.ListOptions{Auth: s.auth, CABundle: s.trustBundle})
 	if errors.Is(err, transport.ErrAuthenticationRequired) && s.auth == nil {
 		// A gateway replaces a header only in a request that has it.
-		s.auth = &githttp.BasicAuth{Username: launch.Placeholder, Password: launch.Placeholder}
+		s.auth = placeholderAuth
 		return s.list(ctx)
 	}
 	refs := map[plumbing.ReferenceName]*plumbing.Reference{}
@@ -91,10 +136,9 @@ func (s *source) list(ctx context.Context) (map[plumbing.ReferenceName]*plumbing
 	return refs, gitproto.ExplainOffer(err)
 }
 
-func (s *source) resolve(ctx context.Context) (target, error) {
-	refs, err := s.list(ctx)
-	if err != nil {
-		return target{}, err
+func (s *source) resolve(refs map[plumbing.ReferenceName]*plumbing.Reference) (target, error) {
+	if head := refs[plumbing.HEAD]; s.DefaultBranch && head != nil && refs[head.Target()] != nil {
+		s.Ref = head.Target().Short()
 	}
 	for _, prefix := range []string{"refs/heads/", "refs/tags/", ""} {
 		ref := refs[plumbing.ReferenceName(prefix+s.Ref)]

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/axsync/axsync/internal/filetree"
 )
 
 const discardedDir = "discarded"
@@ -24,7 +26,7 @@ func (s Store) Discard(keep string) error {
 				continue
 			}
 			if err = s.moveAside(path); IsFull(err) {
-				err = RemoveTree(path)
+				err = filetree.Remove(path)
 			}
 			if err != nil {
 				return err
@@ -47,18 +49,7 @@ func (s Store) moveAside(path string) error {
 }
 
 // Sweep deletes what Discard moved.
-func (s Store) Sweep() error { return RemoveTree(s.Path(discardedDir)) }
-
-// RemoveTree deletes a tree, whatever its modes.
-func RemoveTree(root string) error {
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			unlock(path)
-		}
-		return nil
-	})
-	return os.RemoveAll(root)
-}
+func (s Store) Sweep() error { return filetree.Remove(s.Path(discardedDir)) }
 
 // unlock gives the owner back the rights that the agent took, as Go does in its module cache.
 // Its failure shows in the next step.

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"sync"
+
+	"github.com/axsync/axsync/internal/filetree"
 )
 
 const (
@@ -66,7 +68,7 @@ func OpenLog(store Store) (*Log, error) {
 func (l *Log) saveOrigin() { _ = Jot(l.store, originName, logOrigin{l.id, l.older.start}) }
 
 func (l *Log) create() (*os.File, error) {
-	if err := os.RemoveAll(l.store.Path(currentLog)); err != nil {
+	if err := filetree.Remove(l.store.Path(currentLog)); err != nil {
 		return nil, err
 	}
 	file, _, err := openRegular(l.store.Path(currentLog), os.O_RDWR|os.O_CREATE|os.O_EXCL)
@@ -93,7 +95,7 @@ func (l *Log) rotate() error {
 		return err
 	}
 	// Either file may be gone or replaced; the open ones are what readers get.
-	_ = os.RemoveAll(l.store.Path(olderLog))
+	_ = filetree.Remove(l.store.Path(olderLog))
 	_ = os.Rename(l.store.Path(currentLog), l.store.Path(olderLog))
 	file, err := l.create()
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -167,7 +168,7 @@ func syncDir(path string) error {
 
 // Overwrite puts a file that every boot can make again in the place of whatever is at path.
 func Overwrite(path string, content []byte) error {
-	if err := os.RemoveAll(path); err != nil {
+	if err := filetree.Remove(path); err != nil {
 		return err
 	}
 	return os.WriteFile(path, content, 0o644)
@@ -210,7 +211,7 @@ func openRegular(path string, flags int) (file *os.File, size int64, err error) 
 
 func removeUnless(path string, wanted func(fs.FileMode) bool) error {
 	if info, err := os.Lstat(path); err == nil && !wanted(info.Mode()) {
-		return os.RemoveAll(path)
+		return filetree.Remove(path)
 	}
 	return nil
 }

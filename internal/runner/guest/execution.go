@@ -38,6 +38,8 @@ type execution struct {
 	// written counts the input that came with an offset.
 	writing sync.Mutex
 	written int64
+	// terminalRead is closed at the end of a terminal's output, and nil with no terminal.
+	terminalRead chan struct{}
 
 	mu             sync.Mutex
 	changed        sync.Cond
@@ -105,6 +107,7 @@ func (e *execution) update(change func()) {
 func (e *execution) wait(timeout time.Duration) {
 	defer time.AfterFunc(timeout, func() { _ = e.signal(syscall.SIGKILL) }).Stop()
 	code, _ := e.process.Wait(context.Background())
+	e.drainTerminal()
 	_ = e.stdin.Close()
 	e.update(func() { e.exitCode, e.finished = code, time.Now() })
 	time.AfterFunc(replayKept, func() {
@@ -136,7 +139,7 @@ func (e *execution) describe() *ateenv.Process {
 func (e *execution) describeLocked() *ateenv.Process {
 	out := &ateenv.Process{
 		ProcessId: e.id, Command: e.command, Pid: int32(e.process.Pid()),
-		State: ateenv.ProcessState_PROCESS_STATE_RUNNING, StartedAt: timestamppb.New(e.started),
+		State: ateenv.ProcessState_PROCESS_STATE_RUNNING, StartedAt: timestamppb.New(e.started), HasTerminal: e.terminalRead != nil,
 	}
 	if !e.finished.IsZero() {
 		out.State, out.ExitCode, out.FinishedAt = ateenv.ProcessState_PROCESS_STATE_EXITED, int32(e.exitCode), timestamppb.New(e.finished)

@@ -62,13 +62,19 @@ func (p *processes) start(request *ateenv.StartProcessRequest) (_ *execution, er
 	e.changed.L = &e.mu
 	command := p.Defaults()
 	command.Args, command.Dir = e.command, p.resolve(request.GetCwd())
-	command.Stdout, command.Stderr = outputWriter{e, &e.stdout}, outputWriter{e, &e.stderr}
 	maps.Copy(command.Env, request.GetEnv())
-	if request.GetStdin() {
-		if command.Stdin, e.stdin, err = os.Pipe(); err != nil {
-			return nil, err
+	if size := request.GetTerminal(); size != nil {
+		command.Terminal, err = e.openTerminal(size)
+		defer command.Terminal.Close()
+	} else {
+		command.Stdout, command.Stderr = outputWriter{e, &e.stdout}, outputWriter{e, &e.stderr}
+		if request.GetStdin() {
+			command.Stdin, e.stdin, err = os.Pipe()
+			defer command.Stdin.Close()
 		}
-		defer command.Stdin.Close()
+	}
+	if err != nil {
+		return nil, err
 	}
 	if e.process, err = p.Supervisor.Start(command); err != nil {
 		_ = e.stdin.Close()
@@ -142,6 +148,9 @@ func (p *processes) WriteProcessInput(stream ateenv.ProcessService_WriteProcessI
 	offset, comesBack := inputOffset(stream.Context())
 	var written int64
 	for ; err == nil; request, err = stream.Recv() {
+		if size := request.GetResize(); size != nil {
+			_ = resize(e.stdin, size) // it may have no terminal, or have ended
+		}
 		var closed error
 		if comesBack {
 			closed = e.writeInput(request.GetData(), offset+written)
@@ -152,7 +161,7 @@ func (p *processes) WriteProcessInput(stream ateenv.ProcessService_WriteProcessI
 			return status.Error(codes.FailedPrecondition, "the process's input is closed")
 		}
 		if written += int64(len(request.GetData())); request.GetClose() {
-			_ = e.stdin.Close()
+			e.endInput()
 		}
 	}
 	if !errors.Is(err, io.EOF) && comesBack {

@@ -12,8 +12,8 @@ import (
 // ErrNotOnPath means that a command names no program that is there.
 var ErrNotOnPath = errors.New("no such program on the task's PATH")
 
-// program is exec.LookPath for the command's PATH and directory instead of ours.
-func (c Command) program() (string, error) {
+// Program is exec.LookPath for the command's PATH and directory instead of ours.
+func (c Command) Program() (string, error) {
 	name := c.Args[0]
 	if strings.Contains(name, "/") {
 		return name, nil

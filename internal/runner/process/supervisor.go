@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -32,6 +33,8 @@ type Command struct {
 	Stdin *os.File
 	// Stdout is the task's log if nil, and Stderr is Stdout if nil.
 	Stdout, Stderr io.Writer
+	// Terminal takes the place of those three, and controls a new session.
+	Terminal *os.File
 }
 
 // Process is a started Command, the leader of its own group.
@@ -61,7 +64,7 @@ func NewSupervisor(log io.Writer) (*Supervisor, error) {
 
 // Start runs a command, which is looked up on its own PATH.
 func (s *Supervisor) Start(command Command) (*Process, error) {
-	program, err := command.program()
+	program, err := command.Program()
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +86,10 @@ func (s *Supervisor) Start(command Command) (*Process, error) {
 		}
 		defer outputs[i].writer.Close()
 	}
+	files, group := []uintptr{stdin.Fd(), outputs[0].writer.Fd(), outputs[1].writer.Fd()}, syscall.SysProcAttr{Setpgid: true}
+	if command.Terminal != nil {
+		files, group = slices.Repeat([]uintptr{command.Terminal.Fd()}, len(files)), syscall.SysProcAttr{Setsid: true, Setctty: true}
+	}
 	// The lock keeps reap from seeing an exit before its channel is there.
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -92,12 +99,14 @@ func (s *Supervisor) Start(command Command) (*Process, error) {
 	pid, err := syscall.ForkExec(program, command.Args, &syscall.ProcAttr{
 		Dir:   command.Dir,
 		Env:   command.environ(),
-		Files: []uintptr{stdin.Fd(), outputs[0].writer.Fd(), outputs[1].writer.Fd()},
-		Sys:   &syscall.SysProcAttr{Setpgid: true},
+		Files: files,
+		Sys:   &group,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", command.Args[0], err)
 	}
+	// At a memory limit the kernel then kills a child, and leaves this process to say so.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("500"), 0)
 	started := &Process{pid, make(chan int, 1), outputs}
 	s.waiting[pid], s.groups[pid] = started.exit, true
 	return started, nil

@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/axsync/axsync/internal/runner/durable"
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -61,7 +61,7 @@ func (j *Job) putBack() error {
 	if isDir(aside) {
 		copies, err := taskFiles(volume)
 		for _, name := range copies {
-			err = errors.Join(err, durable.RemoveTree(filepath.Join(volume, name)))
+			err = errors.Join(err, filetree.Remove(filepath.Join(volume, name)))
 		}
 		if err != nil {
 			return err
@@ -76,5 +76,5 @@ func (j *Job) putBack() error {
 	if err := moveTaskFiles(moving, volume); err != nil {
 		return err
 	}
-	return os.RemoveAll(moving)
+	return filetree.Remove(moving)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runner/clone"
 	"github.com/axsync/axsync/internal/runner/durable"
 	"github.com/axsync/axsync/launch"
@@ -55,7 +56,7 @@ func (j *Job) checkOut(ctx context.Context, repos []repoStep) error {
 			return r.failed(err)
 		}
 	}
-	return os.RemoveAll(j.Store.Path(stagingDir))
+	return filetree.Remove(j.Store.Path(stagingDir))
 }
 
 func (j *Job) missingCheckouts(repos []repoStep) ([]repoStep, error) {
@@ -84,12 +85,18 @@ func (j *Job) stage(ctx context.Context, r repoStep) error {
 	j.OnStep(r.name)
 	partial := whole + ".partial"
 	if err := clone.Into(ctx, partial, r.repo, j.TrustBundle); err != nil {
-		_ = os.RemoveAll(partial) // only frees space: the next try starts by removing it
+		_ = filetree.Remove(partial) // only frees space: the next try starts by removing it
 		return err
+	}
+	switch err := clone.Submodules(ctx, partial, r.repo, j.TrustBundle); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		j.OnSubmoduleLeft(r.failed(err))
 	}
 	if r.path == launch.DurableDir {
 		// A repository must not supply the runner's records.
-		if err := os.RemoveAll(filepath.Join(partial, launch.StoreName)); err != nil {
+		if err := filetree.Remove(filepath.Join(partial, launch.StoreName)); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -109,7 +110,7 @@ func moveAside(place string) error {
 	err = os.Rename(place, filepath.Join(aside, filepath.Base(place)))
 	if errors.Is(err, syscall.EXDEV) {
 		// An overlay refuses to rename a directory of the image, and the image still has it.
-		return os.RemoveAll(place)
+		return filetree.Remove(place)
 	}
 	return err
 }

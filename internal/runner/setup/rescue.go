@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runner/durable"
 )
 
@@ -42,7 +43,7 @@ func (j *Job) rescue(place string) error {
 	if state == earlier {
 		return nil
 	}
-	if err := errors.Join(os.RemoveAll(whole), os.MkdirAll(filepath.Dir(mirror), 0o755)); err != nil {
+	if err := errors.Join(filetree.Remove(whole), os.MkdirAll(filepath.Dir(mirror), 0o755)); err != nil {
 		return err
 	}
 	var err error
@@ -64,7 +65,7 @@ func (j *Job) rescue(place string) error {
 		return err
 	}
 	j.rescued[place] = state
-	return durable.RemoveTree(j.Store.Path(supersededDir))
+	return filetree.Remove(j.Store.Path(supersededDir))
 }
 
 // stateOf differs after any change to a tree.
@@ -86,7 +87,7 @@ func (j *Job) retire(mirror string, isCopy bool) error {
 		return nil
 	}
 	if superseded := j.Store.Path(supersededDir); isCopy {
-		return errors.Join(durable.RemoveTree(superseded), os.Rename(mirror, superseded))
+		return errors.Join(filetree.Remove(superseded), os.Rename(mirror, superseded))
 	}
 	if err := durable.MakeOwnDir(j.Store.Path(replacedDir)); err != nil {
 		return err

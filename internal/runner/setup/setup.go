@@ -8,12 +8,11 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"reflect"
 	"slices"
 	"time"
 
+	"github.com/axsync/axsync/internal/runner/cliconfig"
 	"github.com/axsync/axsync/internal/runner/durable"
-	"github.com/axsync/axsync/internal/runner/mcpconfig"
 	"github.com/axsync/axsync/internal/runner/process"
 	"github.com/axsync/axsync/launch"
 )
@@ -34,7 +33,9 @@ type Job struct {
 	OnStep func(step string)
 	// OnKept is told of each thing that was left different from its manifest.
 	OnKept func(step, place string)
-	// OnClientLeft is told of each MCP client that does not get every server.
+	// OnSubmoduleLeft is told of each checkout with a submodule that could not be cloned.
+	OnSubmoduleLeft func(cause error)
+	// OnClientLeft is told of each CLI that does not get all of its settings.
 	OnClientLeft func(client string, cause error)
 	// OnFilesSettled is called once the task's files are in their place, and stay there.
 	OnFilesSettled func()
@@ -60,8 +61,8 @@ type progress struct {
 	Checkouts map[string]string      `json:"checkouts"`
 	Files     map[string]fileRecord  `json:"files"`
 	Skills    map[string]skillRecord `json:"skills,omitempty"`
-	// MCPServers are those last written into the clients' settings.
-	MCPServers []launch.MCPServer `json:"mcpServers,omitempty"`
+	// Wanted is what was last written into the CLIs' settings.
+	cliconfig.Wanted
 }
 
 // StepError is a failed step. Step holds no free text from a manifest.
@@ -91,9 +92,11 @@ func (j *Job) Run(ctx context.Context) error {
 		func() error { return j.writeFiles(steps.files) },
 		func() error { return j.makeFolders(steps) },
 		func() error { return j.installSkills(ctx, steps.skills) },
-		j.configureClients,
+		j.configureCLIs,
 		func() error { return j.repeatCommands(ctx, lost) },
 		func() error { return j.runCommands(ctx, steps.commands) },
+		func() error { return j.installCLI(ctx) },
+		j.linkSkills,
 		func() error { return j.pursueGoals(ctx, steps.goals) },
 	} {
 		if err := phase(); err != nil {
@@ -159,12 +162,16 @@ func (j *Job) runCommands(ctx context.Context, commands []commandStep) error {
 }
 
 func (j *Job) runCommand(ctx context.Context, command commandStep) error {
-	j.OnStep(command.name)
-	ctx, cancel := context.WithTimeout(ctx, j.CommandTimeout)
-	defer cancel()
-	code, err := j.Supervisor.Run(ctx, process.Command{
+	return j.runProgram(ctx, command.name, process.Command{
 		Args: []string{"/bin/sh", "-c", command.line}, Dir: path.Join(j.Root, command.path), Env: j.Env,
 	})
+}
+
+func (j *Job) runProgram(ctx context.Context, step string, command process.Command) error {
+	j.OnStep(step)
+	ctx, cancel := context.WithTimeout(ctx, j.CommandTimeout)
+	defer cancel()
+	code, err := j.Supervisor.Run(ctx, command)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("not finished after %s; its output is in the task's log", j.CommandTimeout)
@@ -188,26 +195,6 @@ func (j *Job) pursueGoals(ctx context.Context, goals []commandStep) error {
 		}
 	}
 	return nil
-}
-
-// configureClients runs at every boot, since a home directory is seldom durable.
-func (j *Job) configureClients() error {
-	servers := mcpconfig.Servers(j.Assignment)
-	if len(servers)+len(j.progress.MCPServers) == 0 {
-		return nil
-	}
-	for _, client := range mcpconfig.Clients {
-		file := client.File(j.Root, j.Env)
-		if err := client.Merge(file, j.progress.MCPServers, servers); err != nil {
-			j.OnClientLeft(client.Name, err)
-		}
-		j.Store.Exclude(file)
-	}
-	if reflect.DeepEqual(servers, j.progress.MCPServers) {
-		return nil
-	}
-	j.progress.MCPServers = servers
-	return j.save()
 }
 
 func byPath[T interface{ place() string }](steps []T) []T {

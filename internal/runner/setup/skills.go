@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runner/clone"
 	"github.com/axsync/axsync/launch"
 )
@@ -92,10 +93,10 @@ func (j *Job) removeSkills(wanted map[string]skillStep) error {
 // dropSkill renames first, since half a folder would pass for the agent's edit.
 func (j *Job) dropSkill(place string) error {
 	dropped := j.Store.Path("skill.dropped")
-	if err := os.RemoveAll(dropped); err != nil || !exists(j.stored(place)) {
+	if err := filetree.Remove(dropped); err != nil || !exists(j.stored(place)) {
 		return err
 	}
-	return errors.Join(os.Rename(j.stored(place), dropped), os.RemoveAll(dropped))
+	return errors.Join(os.Rename(j.stored(place), dropped), filetree.Remove(dropped))
 }
 
 func (j *Job) replaceSkills(ctx context.Context, skills []skillStep) error {
@@ -103,10 +104,10 @@ func (j *Job) replaceSkills(ctx context.Context, skills []skillStep) error {
 		return nil
 	}
 	staging := j.Store.Path(skillStagingDir)
-	if err := os.RemoveAll(staging); err != nil {
+	if err := filetree.Remove(staging); err != nil {
 		return err
 	}
-	defer os.RemoveAll(staging)
+	defer func() { _ = filetree.Remove(staging) }()
 	staged := func(skill skillStep) string { return filepath.Join(staging, digest(skill.path)) }
 	trees := map[string]string{}
 	for _, skill := range skills {

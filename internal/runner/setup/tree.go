@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/axsync/axsync/internal/filetree"
 )
 
 func exists(path string) bool {
@@ -74,7 +76,7 @@ func copyFile(from, to string, mode fs.FileMode) error {
 		return err
 	}
 	defer source.Close()
-	if err := os.RemoveAll(to); err != nil {
+	if err := filetree.Remove(to); err != nil {
 		return err
 	}
 	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)

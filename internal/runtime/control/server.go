@@ -20,6 +20,7 @@ import (
 	"github.com/axsync/axsync/internal/runtime/driver"
 	"github.com/axsync/axsync/internal/runtime/store"
 	"github.com/axsync/axsync/substrate/ateapi"
+	"github.com/axsync/axsync/substrate/extras"
 )
 
 // The kinds are part of the stored format.
@@ -44,7 +45,8 @@ type Server struct {
 	life context.Context
 	end  context.CancelFunc
 	// background counts the holders of actor locks, and the watchers of instances.
-	background sync.WaitGroup
+	background      sync.WaitGroup
+	templateDeleted chan struct{}
 
 	mu        sync.RWMutex
 	atespaces *store.Table[*ateapi.Atespace]
@@ -68,7 +70,7 @@ type run struct {
 
 // Load reads the stored objects. Nothing runs until Start.
 func Load(db *store.Store, logger *log.Logger) (*Server, error) {
-	s := &Server{store: db, logger: logger, locked: map[string]bool{}, running: map[string]run{}}
+	s := &Server{store: db, logger: logger, templateDeleted: make(chan struct{}, 1), locked: map[string]bool{}, running: map[string]run{}}
 	var errs [5]error
 	s.atespaces, errs[0] = store.Load[*ateapi.Atespace](db, atespaceKind)
 	s.templates, errs[1] = store.Load[*ateapi.ActorTemplate](db, templateKind)
@@ -87,6 +89,7 @@ func (s *Server) Start(ctx context.Context, sandboxClass string, d driver.Driver
 	s.driver = d
 	s.addWorker(sandboxClass)
 	s.recoverActors()
+	s.background.Go(s.collectImages)
 }
 
 // Stop ends every instance. Their actors stay RUNNING on disk, which is what makes the next
@@ -123,6 +126,9 @@ func (s *Server) GRPC() *grpc.Server {
 		grpc.WriteBufferSize(128<<10),
 	)
 	ateapi.RegisterControlServer(server, s)
+	if s.cluster == nil {
+		extras.RegisterExtrasServer(server, extrasServer{})
+	}
 	reflection.Register(server)
 	return server
 }
@@ -147,3 +153,6 @@ func (s *Server) CountActors() map[ateapi.ActorState]int {
 	}
 	return counts
 }
+
+// Unenforced says which CPU and memory limits the kernel does not enforce, and is empty when all hold.
+func (s *Server) Unenforced() string { return s.driver.Unenforced() }

@@ -40,5 +40,10 @@ func (s *Server) ListActorTemplates(_ context.Context, r *ateapi.ListActorTempla
 
 // DeleteActorTemplate orphans the actors that use the template, as Substrate does.
 func (s *Server) DeleteActorTemplate(_ context.Context, r *ateapi.DeleteActorTemplateRequest) (*ateapi.ActorTemplate, error) {
-	return remove(s, s.templates, r.ActorTemplate, r.Options)
+	template, err := remove(s, s.templates, r.ActorTemplate, r.Options)
+	select {
+	case s.templateDeleted <- struct{}{}:
+	default:
+	}
+	return template, err
 }

@@ -27,6 +27,10 @@ type Driver interface {
 	Copy(from, to string) error
 	// Remove deletes the files of a stopped actor, if it has any.
 	Remove(uid string) error
+	// CollectImages removes the stored images that are not among the references, and do not run.
+	CollectImages(references []string) error
+	// Unenforced says which CPU and memory limits the kernel does not enforce, and is empty when all hold.
+	Unenforced() string
 	Close() error
 }
 

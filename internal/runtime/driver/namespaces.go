@@ -12,6 +12,7 @@ import (
 
 	"github.com/charmbracelet/log"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runner/durable"
 	"github.com/axsync/axsync/internal/runtime/gateway"
 	"github.com/axsync/axsync/internal/runtime/room"
@@ -40,7 +41,7 @@ type namespaces struct {
 
 // Namespaces runs actors as confined processes, with their files under dir, which no task sees.
 func Namespaces(dir string, way *gateway.Gateway, logger *log.Logger) (Driver, error) {
-	host, err := sandbox.Open(dir, logger)
+	host, err := sandbox.Open(dir, func() []byte { return append(way.AuthorityPEM(), way.RootsPEM()...) }, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +75,7 @@ func (n *namespaces) Start(ctx context.Context, actor *ateapi.ResourceMetadata, 
 	box := &confined{Sandbox: started, name: actor.Atespace + "/" + actor.Name}
 	n.track(actor.Uid, box)
 	if reason := box.Unenforced(); reason != "" {
-		n.warn.Do(func() { n.logger.Warn("CPU and memory limits are not enforced", "reason", reason) })
+		n.warn.Do(func() { n.logger.Warn(reason) })
 	}
 	if err := awaitProbe(ctx, box, template.Containers[0].WakeupProbe); err != nil {
 		return nil, errors.Join(err, box.Stop(context.WithoutCancel(ctx)))
@@ -101,8 +102,9 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 	}
 	if !n.likeCluster {
 		spec.Env = append(spec.Env, launch.MachineVariable+"="+n.machine, launch.StopVariable+"=SIGTERM")
+		spec.Env = append(spec.Env, n.secretVariables(actor.Atespace, container.Env)...)
 	}
-	err := errors.Join(sandbox.RemoveAll(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
+	err := errors.Join(filetree.Remove(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
 	if err != nil {
 		return spec, err
 	}
@@ -172,8 +174,14 @@ func (n *namespaces) copyVolumes(from, to string) error {
 }
 
 func (n *namespaces) Remove(uid string) error {
-	return errors.Join(sandbox.RemoveAll(filepath.Join(n.actors, uid)), n.gateway.Forget(uid))
+	return errors.Join(filetree.Remove(filepath.Join(n.actors, uid)), n.gateway.Forget(uid))
 }
+
+func (n *namespaces) CollectImages(references []string) error {
+	return n.host.CollectImages(references)
+}
+
+func (n *namespaces) Unenforced() string { return n.host.Unenforced() }
 
 func (n *namespaces) Close() error {
 	n.stopGuard()

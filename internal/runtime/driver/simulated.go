@@ -32,10 +32,12 @@ func (simulated) Suspend(string, Instance, bool) (ateapi.SnapshotFidelity, error
 	return ateapi.SnapshotFidelity_SNAPSHOT_FIDELITY_VOLUMES, nil
 }
 
-func (simulated) Revert(string) error    { return nil }
-func (simulated) Remove(string) error    { return nil }
-func (simulated) Copy(_, _ string) error { return nil }
-func (simulated) Close() error           { return nil }
+func (simulated) Revert(string) error          { return nil }
+func (simulated) Remove(string) error          { return nil }
+func (simulated) Copy(_, _ string) error       { return nil }
+func (simulated) Close() error                 { return nil }
+func (simulated) CollectImages([]string) error { return nil }
+func (simulated) Unenforced() string           { return "" }
 
 type simulation struct {
 	inert

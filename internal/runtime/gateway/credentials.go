@@ -1,10 +1,13 @@
 package gateway
 
 import (
+	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/runtime/secrets"
@@ -35,10 +38,29 @@ func (l *Link) credentialsFor(r *http.Request, rule egress.Rule) (credentials, *
 		if refused != nil {
 			return added, refused
 		}
-		added.header.Set(header.Name, header.Prefix+value)
+		added.header.Set(header.Name, header.Prefix+encodeFor(header.Prefix, value))
 		added.namespaces = append(added.namespaces, ref.Namespace)
 	}
 	return added, nil
+}
+
+// tokenUser is whom a bare token is sent for. GitHub asks for this name, and GitLab and Gitea take any.
+const tokenUser = "x-access-token"
+
+// encodeFor lets a secret for Basic authentication be a token or USER:TOKEN, beside the base64
+// form that goes on the wire.
+func encodeFor(prefix, value string) string {
+	if !strings.EqualFold(prefix, "Basic ") {
+		return value
+	}
+	decoded, err := base64.StdEncoding.DecodeString(value)
+	if err == nil && utf8.Valid(decoded) && bytes.ContainsRune(decoded, ':') {
+		return value
+	}
+	if !strings.Contains(value, ":") {
+		value = tokenUser + ":" + value
+	}
+	return base64.StdEncoding.EncodeToString([]byte(value))
 }
 
 func secretOf(header egress.Header) (secrets.Ref, *refusal) {

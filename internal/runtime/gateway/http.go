@@ -103,8 +103,8 @@ func (l *Link) targetOf(r *http.Request, client *conn) (target, *refusal) {
 	switch upgrade := r.Header.Get("Upgrade"); {
 	case !valid:
 		return l.guessTarget(client), unsupported("the request names no valid host")
-	case r.Method == http.MethodConnect || upgrade != "" && upgrade != "h2c":
-		return t, unsupported("CONNECT and WebSocket pass only inside TLS that a tlsPassthrough rule allows")
+	case r.Method == http.MethodConnect || upgrade != "" && upgrade != "h2c" && !isWebSocket(r):
+		return t, unsupported("CONNECT, and upgrades other than to WebSocket, pass only inside TLS that a tlsPassthrough rule allows")
 	case r.URL.Opaque != "":
 		// It would be sent as it stands, and could name another host to the upstream.
 		return t, unsupported("the request's target is no path")
@@ -114,6 +114,10 @@ func (l *Link) targetOf(r *http.Request, client *conn) (target, *refusal) {
 		}
 	}
 	return t, nil
+}
+
+func isWebSocket(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 }
 
 // admit forwards the request, unless it returns a refusal.
@@ -149,8 +153,9 @@ func (l *Link) admit(w http.ResponseWriter, r *http.Request, client *conn, t tar
 }
 
 func (l *Link) forward(w http.ResponseWriter, r *http.Request, t target, credentials http.Header) {
-	// An offer to switch to HTTP/2 is declined, as most servers do.
-	r.Header.Del("Upgrade")
+	if !isWebSocket(r) {
+		r.Header.Del("Upgrade") // an offer to switch to HTTP/2 is declined, as most servers do
+	}
 	// Otherwise the reply's first byte would close a request body that is still being sent.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	defer r.Body.Close()

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/charmbracelet/log"
+	"golang.org/x/net/websocket"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/runtime/secrets"
@@ -119,6 +120,12 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(out).Flush()
 		<-r.Context().Done()
 		w.streamEnded <- struct{}{}
+	case "/socket":
+		websocket.Handler(func(socket *websocket.Conn) {
+			for text := ""; websocket.Message.Receive(socket, &text) == nil; {
+				_ = websocket.Message.Send(socket, text+" with "+r.Header.Get("Authorization"))
+			}
+		}).ServeHTTP(out, r)
 	case "/echo":
 		_ = http.NewResponseController(out).EnableFullDuplex()
 		for lines := bufio.NewScanner(r.Body); lines.Scan(); {

@@ -3,12 +3,15 @@ package gateway
 import (
 	"bufio"
 	"crypto/tls"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"strings"
 	"testing"
+
+	"golang.org/x/net/websocket"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/runtime/secrets"
@@ -46,7 +49,7 @@ func TestRefusedTrafficReachesNothing(t *testing.T) {
 	testbed.Check(t, w.Secrets.Set(keyRef, "real"))
 	for name, c := range map[string]struct{ text, want string }{
 		"CONNECT":                    {"CONNECT a.x.test:80 HTTP/1.1\r\nHost: a.x.test\r\n\r\n", refused},
-		"WebSocket":                  {"GET / HTTP/1.1\r\nHost: a.x.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", refused},
+		"another protocol":           {"GET / HTTP/1.1\r\nHost: a.x.test\r\nConnection: Upgrade\r\nUpgrade: irc\r\n\r\n", refused},
 		"another host in the target": {"GET http://b.test/ HTTP/1.1\r\nHost: a.x.test\r\n\r\n", refused},
 		"a target that is no path":   {"GET x:http://b.test/ HTTP/1.1\r\nHost: a.x.test\r\n\r\n", refused},
 		"a pattern as the host":      {"GET / HTTP/1.1\r\nHost: *.x.test\r\n\r\n", refused},
@@ -216,4 +219,32 @@ func TestNothingOutlivesTheSandbox(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAWebSocketPassesWithTheKeyUntilItIsRevoked(t *testing.T) {
+	w := newWorld(t, rule(egress.HTTPS, "model.x.test", 443, keyURI))
+	testbed.Check(t, w.Secrets.Set(keyRef, "real"))
+	config, err := websocket.NewConfig("wss://model.x.test/socket", "https://model.x.test")
+	testbed.Check(t, err)
+	config.Header.Set("Authorization", "placeholder")
+	socket, err := websocket.NewClient(config, w.connectTLS("model.x.test:443", "model.x.test"))
+	testbed.Check(t, err)
+	var reply string
+	testbed.Check(t, websocket.Message.Send(socket, "hello"))
+	testbed.Check(t, websocket.Message.Receive(socket, &reply))
+	testbed.Equal(t, reply, "hello with Bearer real")
+	w.allow()
+	if err := websocket.Message.Receive(socket, &reply); err == nil || os.IsTimeout(err) {
+		t.Errorf("after the revocation: %v", err)
+	}
+}
+
+func TestABasicSecretMayBeStoredInThreeForms(t *testing.T) {
+	for stored, want := range map[string]string{
+		"ghp_abc": "x-access-token:ghp_abc", "0123456789abcdef0123456789abcdef01234567": "x-access-token:0123456789abcdef0123456789abcdef01234567",
+		"bot:abc": "bot:abc", "Ym90OmFiYw==": "bot:abc",
+	} {
+		testbed.Equal(t, encodeFor("Basic ", stored), base64.StdEncoding.EncodeToString([]byte(want)))
+		testbed.Equal(t, encodeFor("Bearer ", stored), stored)
+	}
 }

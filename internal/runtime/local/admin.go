@@ -42,15 +42,23 @@ type Status struct {
 	PID      int              `json:"pid,omitempty"`
 	Sandbox  string           `json:"sandbox,omitempty"`
 	Settings gateway.Settings `json:"settings,omitzero"`
+	// Version is empty for a runtime that does not tell it.
+	Version string `json:"version,omitempty"`
+	// Unenforced says which CPU and memory limits the kernel does not enforce.
+	Unenforced string `json:"unenforced,omitempty"`
 	// Paused says that the actors that count as running have not been brought back yet.
 	Paused bool `json:"paused,omitempty"`
 	// Actors counts by state, such as "RUNNING" or "SUSPENDED".
 	Actors map[string]int `json:"actors,omitempty"`
 }
 
-func newAdmin(server *control.Server, way *keptGateway, kind string, down func()) *http.Server {
+func newAdmin(server *control.Server, way *keptGateway, options Options, down func()) *http.Server {
 	reply := func(w http.ResponseWriter, actors map[string]int) {
-		_ = json.NewEncoder(w).Encode(Status{Running: true, PID: os.Getpid(), Sandbox: kind, Settings: way.current(), Paused: server.IsPaused(), Actors: actors})
+		_ = json.NewEncoder(w).Encode(Status{
+			Running: true, PID: os.Getpid(),
+			Version: options.Version, Sandbox: options.Sandbox, Unenforced: server.Unenforced(),
+			Settings: way.current(), Paused: server.IsPaused(), Actors: actors,
+		})
 		_ = http.NewResponseController(w).Flush()
 	}
 	mux := http.NewServeMux()

@@ -230,12 +230,10 @@ func TestTheStatusTellsOfUnenforcedLimits(t *testing.T) {
 	defer response.Body.Close()
 	var status launch.Status
 	a.expect(codes.OK, json.NewDecoder(response.Body).Decode(&status))
-	// A runtime that enforces limits has moved itself into a cgroup of this name.
-	membership, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", inspect(t, a.home).PID))
-	a.expect(codes.OK, err)
+	unenforced := inspect(t, a.home).Unenforced
 	told := len(status.Conditions) == 1 && status.Conditions[0].Type == "LimitsEnforced" && status.Conditions[0].Status == "False"
-	if status.Stage != launch.Running || told == strings.Contains(string(membership), "axsync-daemon") {
-		t.Errorf("got %+v in cgroup %s", status, membership)
+	if status.Stage != launch.Running || told == (unenforced == "") {
+		t.Errorf("got %+v beside %q", status, unenforced)
 	}
 }
 

@@ -33,6 +33,8 @@ type Options struct {
 	Sandbox string
 	// Each list in Settings that has values replaces the one that the home remembers.
 	Settings gateway.Settings
+	// Version is that of this program.
+	Version string
 	// Paused brings no task back before Unpause.
 	Paused bool
 	// Cluster is nil, except in tests.
@@ -122,7 +124,7 @@ func (h Home) serve(ctx context.Context, server *control.Server, way *keptGatewa
 	if !options.Paused {
 		server.Unpause()
 	}
-	api, routes, admin := server.GRPC(), router.New(server.Wake, routerTimeout), newAdmin(server, way, options.Sandbox, down)
+	api, routes, admin := server.GRPC(), router.New(server.Wake, routerTimeout), newAdmin(server, way, options, down)
 	defer routes.Close()
 	defer api.Stop()
 	defer server.Stop()

@@ -1,88 +1,144 @@
 package sandbox
 
 import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/launch"
 )
 
 const (
 	cgroupMount = "/sys/fs/cgroup"
-	// The daemon moves here, since a cgroup that limits its children may hold no process.
-	daemonCgroup = "axsync-daemon"
+	// The runtime's own processes move here, since a cgroup that limits its children may hold no process.
+	ownCgroup = "axsync-daemon"
 
 	cpuPeriodMicros   = 100_000
 	minCPUQuotaMicros = 1000
+	scopeTimeout      = 10 * time.Second
 )
 
-// claimCgroup returns the cgroup below which each sandbox gets its own, or why there is none.
-func claimCgroup() (string, error) {
-	dir, err := delegatedCgroup()
-	if err == nil {
-		err = enableControllers(dir)
-	}
-	if err != nil {
-		return "", fmt.Errorf("CPU and memory limits are not enforced: %w", err)
-	}
-	return dir, nil
+// cgroups is the cgroup below which each sandbox gets its own.
+type cgroups struct {
+	// dir is empty where there is none.
+	dir    string
+	hasCPU bool
+	// shortfall says which limits the kernel does not enforce, and why.
+	shortfall string
 }
 
-func delegatedCgroup() (string, error) {
+// claimCgroups takes the cgroup that the runtime was given, or else asks systemd for one.
+// Only the supervisor moves to the latter. The daemon stays in its session, which keeps the
+// user's systemd, and so the tasks, alive after a logout.
+func claimCgroups(supervisor int) cgroups {
+	dir, err := cgroupOf(supervisor)
+	members := []int{supervisor, os.Getpid()}
+	if err == nil && !isDelegated(dir) {
+		members = members[:1]
+		dir, err = askForScope(supervisor)
+	}
+	var enabled []string
+	if err == nil {
+		enabled, err = enableControllers(dir, members)
+	}
+	switch {
+	case err != nil:
+		return cgroups{shortfall: "CPU limits are not enforced, and memory is only watched: " + err.Error()}
+	case !slices.Contains(enabled, "cpu"):
+		return cgroups{dir: dir, shortfall: "CPU limits are not enforced: systemd does not delegate the cpu controller; " +
+			"give user@.service the setting Delegate=cpu memory pids"}
+	}
+	return cgroups{dir: dir, hasCPU: true}
+}
+
+func cgroupOf(pid int) (string, error) {
 	if _, err := os.Stat(filepath.Join(cgroupMount, "cgroup.controllers")); err != nil {
 		return "", errors.New("this machine does not use cgroup v2")
 	}
-	membership, err := os.ReadFile("/proc/self/cgroup")
-	if err != nil {
-		return "", err
-	}
+	membership, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 	_, own, _ := strings.Cut("\n"+string(membership), "\n0::")
-	dir := filepath.Join(cgroupMount, strings.TrimSuffix(strings.TrimSpace(own), "/"+daemonCgroup))
-	for _, mark := range []string{"user.delegate", "trusted.delegate"} {
-		if _, err := unix.Getxattr(dir, mark, nil); err == nil {
-			return dir, nil
-		}
-	}
-	return "", errors.New("the runtime has no cgroup of its own; " +
-		"start it with `systemd-run --user --scope -p Delegate=yes axsync local serve`")
+	return filepath.Join(cgroupMount, strings.TrimSuffix(strings.TrimSpace(own), "/"+ownCgroup)), err
 }
 
-func enableControllers(dir string) error {
+// isDelegated reports whether systemd has given dir to the runtime, and to no other process.
+func isDelegated(dir string) bool {
+	_, userErr := unix.Getxattr(dir, "user.delegate", nil)
+	_, trustedErr := unix.Getxattr(dir, "trusted.delegate", nil)
+	members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
+	return (userErr == nil || trustedErr == nil) && len(bytes.Fields(members)) <= 2
+}
+
+// askForScope has systemd put a process into a new scope, which ends with it.
+func askForScope(pid int) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), scopeTimeout)
+	defer cancel()
+	manager, unit := "--user", "axsync-"+strings.ToLower(rand.Text()[:10])+".scope"
+	if startedByRoot() {
+		manager = "--system"
+	}
+	output, err := exec.CommandContext(ctx, "busctl", manager, "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+		"org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", "4",
+		"Description", "s", "axsync's tasks", "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed",
+		"PIDs", "au", "1", strconv.Itoa(pid), "0").CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("systemd gave the runtime no cgroup (%s); start it in a login session, or as a service with Delegate=yes",
+			cmp.Or(string(bytes.TrimSpace(output)), err.Error()))
+	}
+	for {
+		if dir, err := cgroupOf(pid); err != nil || filepath.Base(dir) == unit {
+			return dir, err
+		}
+		if parallel.Pause(ctx, 5*time.Millisecond) != nil {
+			return "", errors.New("systemd did not start " + unit)
+		}
+	}
+}
+
+func enableControllers(dir string, members []int) (enabled []string, err error) {
 	available, err := os.ReadFile(filepath.Join(dir, "cgroup.controllers"))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, controller := range []string{"cpu", "memory", "pids"} {
-		if !slices.Contains(strings.Fields(string(available)), controller) {
-			return fmt.Errorf("the %s controller is not delegated to %s", controller, dir)
+	enabled = slices.DeleteFunc([]string{"cpu", "memory", "pids"}, func(controller string) bool {
+		return !slices.Contains(strings.Fields(string(available)), controller)
+	})
+	if !slices.Contains(enabled, "memory") || !slices.Contains(enabled, "pids") {
+		return nil, fmt.Errorf("the memory and pids controllers are not delegated to %s", dir)
+	}
+	if err := os.MkdirAll(filepath.Join(dir, ownCgroup), 0o755); err != nil {
+		return nil, err
+	}
+	for _, pid := range members {
+		if err := setCgroup(filepath.Join(dir, ownCgroup), "cgroup.procs", strconv.Itoa(pid)); err != nil {
+			return nil, err
 		}
 	}
-	if err := os.MkdirAll(filepath.Join(dir, daemonCgroup), 0o755); err != nil {
-		return err
-	}
-	if err := setCgroup(filepath.Join(dir, daemonCgroup), "cgroup.procs", "0"); err != nil {
-		return err
-	}
-	if err := setCgroup(dir, "cgroup.subtree_control", "+cpu +memory +pids"); err != nil {
-		return fmt.Errorf("the runtime must be alone in its cgroup: %w", err)
-	}
-	return nil
+	return enabled, setCgroup(dir, "cgroup.subtree_control", "+"+strings.Join(enabled, " +"))
 }
 
-// limitCgroup sets a sandbox's limits and opens the file by which its init joins.
-func limitCgroup(dir string, spec Spec) (*os.File, error) {
-	err := setCgroup(dir, "pids.max", strconv.Itoa(maxProcesses))
-	if spec.CPUMillis > 0 {
+// limit sets a sandbox's limits in its cgroup, dir, and opens the file by which its init joins.
+func (c cgroups) limit(dir string, spec Spec) (*os.File, error) {
+	// The task reads its limits there, perhaps as another user.
+	err := errors.Join(os.Chmod(dir, 0o755), setCgroup(dir, "pids.max", strconv.Itoa(maxProcesses)))
+	if spec.CPUMillis > 0 && c.hasCPU {
 		quota := max(spec.CPUMillis*cpuPeriodMicros/1000, minCPUQuotaMicros)
 		err = errors.Join(err, setCgroup(dir, "cpu.max", fmt.Sprint(quota, cpuPeriodMicros)))
 	}
 	if spec.MemoryBytes > 0 {
-		err = errors.Join(err, setCgroup(dir, "memory.max", strconv.FormatInt(spec.MemoryBytes, 10)))
+		err = errors.Join(err, setCgroup(dir, launch.MemoryLimitFile, strconv.FormatInt(spec.MemoryBytes, 10)))
 		_ = setCgroup(dir, "memory.swap.max", "0") // absent where swap is not counted
 	}
 	if err != nil {

@@ -26,11 +26,18 @@ var deniedCalls = []string{
 	"settimeofday", "swapoff", "swapon", "syslog", "umount2", "uselib", "userfaultfd", "vhangup",
 }
 
+// ownerCalls succeed for root and do nothing. A sandbox has one user, so the kernel would refuse
+// them, and archivers and package managers would give up.
+var ownerCalls = []string{
+	"chown", "fchown", "fchownat", "lchown",
+	"setgid", "setgroups", "setregid", "setresgid", "setresuid", "setreuid", "setuid",
+}
+
 // socketFamilies are those that a network namespace confines. AF_VSOCK, for one, is not.
 var socketFamilies = []uint64{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}
 
 // confine takes every privilege from this thread, for good.
-func confine() error {
+func confine(who account) error {
 	if err := limitProcesses(); err != nil {
 		return fmt.Errorf("limiting processes: %w", err)
 	}
@@ -40,7 +47,7 @@ func confine() error {
 	if err := seccomp.SetNoNewPrivs(); err != nil {
 		return fmt.Errorf("refusing new privileges: %w", err)
 	}
-	if err := filterCalls(); err != nil {
+	if err := filterCalls(who); err != nil {
 		return fmt.Errorf("loading the seccomp filter: %w", err)
 	}
 	return nil
@@ -70,8 +77,8 @@ func dropCapabilities() error {
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
 }
 
-func filterCalls() error {
-	instructions, err := callFilter()
+func filterCalls(who account) error {
+	instructions, err := callFilter(who)
 	if err != nil {
 		return err
 	}
@@ -90,7 +97,7 @@ func filterCalls() error {
 	return nil
 }
 
-func callFilter() ([]bpf.Instruction, error) {
+func callFilter(who account) ([]bpf.Instruction, error) {
 	native, err := arch.GetInfo("")
 	if err != nil {
 		return nil, err
@@ -110,10 +117,18 @@ func callFilter() ([]bpf.Instruction, error) {
 	instructions, err := policy.Assemble()
 	// The library gives the default action to another architecture's calls, which would let
 	// 32-bit ones past the list.
-	const architectureOffset = 4
-	return append([]bpf.Instruction{
+	const numberOffset, architectureOffset = 0, 4
+	first := []bpf.Instruction{
 		bpf.LoadAbsolute{Off: architectureOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(native.ID), SkipTrue: 1},
 		bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS},
-	}, instructions...), err
+		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
+	}
+	for _, name := range ownerCalls {
+		if number, exists := native.SyscallNames[name]; exists && who.UID == 0 {
+			// An errno of 0 is success, which the library cannot express.
+			first = append(first, bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(number), SkipFalse: 1}, bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO})
+		}
+	}
+	return append(first, instructions...), err
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/internal/testbed"
 )
@@ -24,7 +25,7 @@ func TestACopyTakesWhateverATaskLeft(t *testing.T) {
 		return
 	}
 	dir := testbed.ShortDir(t)
-	t.Cleanup(func() { _ = sandbox.RemoveAll(dir) })
+	t.Cleanup(func() { _ = filetree.Remove(dir) })
 	shell := func(script string) string {
 		t.Helper()
 		command := exec.Command("sh", "-ec", script)

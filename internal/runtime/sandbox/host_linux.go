@@ -4,23 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/charmbracelet/log"
+	"golang.org/x/sys/unix"
 
+	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runtime/sandbox/image"
 )
 
-const (
-	defaultHome = "/root"
-	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-)
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // Host starts sandboxes. It is safe for concurrent use.
 type Host struct {
@@ -28,19 +25,19 @@ type Host struct {
 	runner runner
 	images *image.Store
 	hidden []string
-	// cgroup is empty for the reason in unenforced.
-	cgroup     string
-	unenforced string
-	live       sync.WaitGroup
+	// stores are the mounts of a copy of the host's trust stores, which the first call makes.
+	stores func() []Mount
+	live   sync.WaitGroup
 
 	mutex      sync.Mutex
 	supervisor *supervisorProcess // nil once closed
 }
 
-// Open prepares to run sandboxes, or fails as Check does. It keeps its files in "runner" and
-// "images" below dir, which only one Host may use at a time. No task sees dir, the user's
+// Open prepares to run sandboxes, or fails as Check does. It keeps its files in "runner", "trust"
+// and "images" below dir, which only one Host may use at a time. No task sees dir, the user's
 // home, or the directories in hidden, even if they lie below a system directory.
-func Open(dir string, logger *log.Logger, hidden ...string) (*Host, error) {
+// HostImage trusts the authorities in trustBundle beside the host's own.
+func Open(dir string, trustBundle func() []byte, logger *log.Logger, hidden ...string) (*Host, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -57,9 +54,13 @@ func Open(dir string, logger *log.Logger, hidden ...string) (*Host, error) {
 	if h.runner, err = installRunner(filepath.Join(dir, "runner")); err != nil {
 		return nil, fmt.Errorf("installing the task runner: %w", err)
 	}
-	if h.cgroup, err = claimCgroup(); err != nil {
-		h.unenforced = err.Error()
-	}
+	h.stores = sync.OnceValue(func() []Mount {
+		mounts, err := copyStores(filepath.Join(dir, "trust"), trustBundle())
+		if err != nil {
+			logger.Warn("not every trust store of this machine could take the gateway's authority", "err", err)
+		}
+		return mounts
+	})
 	if h.images, err = image.Open(filepath.Join(dir, "images"), logger, giveToTasks); err != nil {
 		return nil, err
 	}
@@ -67,8 +68,22 @@ func Open(dir string, logger *log.Logger, hidden ...string) (*Host, error) {
 		h.images.Close()
 		return nil, err
 	}
+	h.supervisor.claimCgroups()
 	return h, nil
 }
+
+// Unenforced says which limits the kernel does not enforce, and why. It is empty when all hold.
+func (h *Host) Unenforced() string {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.supervisor == nil {
+		return ""
+	}
+	return h.supervisor.cgroups.shortfall
+}
+
+// CollectImages removes the images that are not among the references, and that no sandbox runs.
+func (h *Host) CollectImages(references []string) error { return h.images.Collect(references) }
 
 // Close kills the sandboxes that still run, and returns when nothing of them is left.
 func (h *Host) Close() error {
@@ -98,6 +113,7 @@ func (h *Host) enlist() (*supervisorProcess, error) {
 		if err != nil {
 			return nil, err
 		}
+		replacement.claimCgroups()
 		h.supervisor = replacement
 	default:
 	}
@@ -114,17 +130,18 @@ func (h *Host) draw(ctx context.Context, spec Spec) (blueprint, error) {
 	if err != nil {
 		return blueprint{}, err
 	}
-	var base image.Image
-	if spec.Image != HostImage {
-		if base, err = h.images.Get(ctx, spec.Image); err != nil {
-			return blueprint{}, err
-		}
+	base, who, err := h.base(ctx, spec.Image)
+	if err != nil {
+		return blueprint{}, err
 	}
 	plan := blueprint{
 		Hostname: spec.Hostname, Scratch: filepath.Join(dir, "rootfs"), ImageRoot: base.Root,
-		Hidden: append(slices.Clone(h.hidden), dir), Command: spec.Command,
-		Env:        lastOfEach(slices.Concat([]string{"PATH=" + defaultPath, "HOME=" + defaultHome}, base.Env, spec.Env)),
+		Hidden: append(slices.Clone(h.hidden), dir), Command: spec.Command, Account: who,
+		Env:        lastOfEach(slices.Concat([]string{"PATH=" + defaultPath, "HOME=" + who.Home, "USER=" + who.Name}, base.Env, spec.Env)),
 		WorkingDir: filepath.Join("/", base.WorkingDir), Egress: spec.Egress != nil,
+	}
+	if spec.Image == HostImage {
+		plan.System = append(systemMounts(), h.stores()...)
 	}
 	if len(plan.Command) == 0 {
 		plan.Command = base.Command
@@ -143,6 +160,18 @@ func (h *Host) draw(ctx context.Context, spec Spec) (blueprint, error) {
 		}
 	}
 	return plan, nil
+}
+
+func (h *Host) base(ctx context.Context, reference string) (image.Image, account, error) {
+	if reference == HostImage {
+		return image.Image{}, ordinaryAccount, nil
+	}
+	base, err := h.images.Get(ctx, reference)
+	if err != nil {
+		return base, account{}, err
+	}
+	who, err := accountIn(base.Root, base.User)
+	return base, who, err
 }
 
 // resolve turns any Mount into one of an absolute HostDir.
@@ -185,15 +214,13 @@ func giveToTasks(dir string) error {
 	if !startedByRoot() {
 		return nil
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
+	if _, err := os.Stat(dir); err != nil {
 		return err
 	}
-	defer root.Close()
-	return walk(root, ".", func(dir *os.Root, name string, info fs.FileInfo) error {
-		if owner := info.Sys().(*syscall.Stat_t); owner.Uid == nobody && owner.Gid == nobody {
+	return filetree.Walk(dir, func(e *filetree.Entry) error {
+		if e.Stat.Uid == nobody && e.Stat.Gid == nobody {
 			return nil
 		}
-		return dir.Lchown(name, nobody, nobody)
-	})
+		return unix.Fchownat(e.Dir, e.Name, nobody, nobody, unix.AT_SYMLINK_NOFOLLOW)
+	}, nil)
 }

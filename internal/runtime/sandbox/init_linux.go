@@ -20,6 +20,9 @@ type blueprint struct {
 	Scratch string
 	// ImageRoot is empty for the host's system directories.
 	ImageRoot string
+	// System is what a sandbox with no ImageRoot shows of the host.
+	System  []Mount
+	Account account
 	// Hidden are directories that stay out of sight even below a system directory.
 	Hidden     []string
 	Mounts     []Mount
@@ -39,6 +42,10 @@ func becomeTask(setup *net.UnixConn) error {
 	if err != nil {
 		return err
 	}
+	// This comes after the move to the task's cgroup, which so becomes the root that programs expect.
+	if err := unix.Unshare(unix.CLONE_NEWCGROUP); err != nil {
+		return os.NewSyscallError("unshare", err)
+	}
 	if err := unix.Sethostname([]byte(plan.Hostname)); err != nil {
 		return fmt.Errorf("setting the host name %q: %w", plan.Hostname, err)
 	}
@@ -53,10 +60,14 @@ func becomeTask(setup *net.UnixConn) error {
 	if err := buildRoot(plan); err != nil {
 		return err
 	}
-	if err := send(setup, message{kind: msgReady, files: sockets}); err != nil {
+	proc, err := os.Open("/proc")
+	if err != nil {
 		return err
 	}
-	if err := confine(); err != nil {
+	if err := send(setup, message{kind: msgReady, files: append([]*os.File{proc}, sockets...)}); err != nil {
+		return err
+	}
+	if err := confine(plan.Account); err != nil {
 		return err
 	}
 	return execute(plan)

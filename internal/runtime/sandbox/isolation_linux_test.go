@@ -28,10 +28,11 @@ func TestWhatATaskSees(t *testing.T) {
 
 	for _, c := range []struct{ behaviour, script, want string }{
 		{"its own host name", "hostname", "triage"},
-		{"only the given environment", `tr '\0' ' ' </proc/1/environ`, "PATH=" + defaultPath + " HOME=/workspace A=1"},
+		{"only the given environment", `tr '\0' ' ' </proc/1/environ`, "PATH=" + defaultPath + " HOME=/workspace USER=agent A=1"},
 		{"none of the daemon's descriptors", "ls /proc/self/fd | xargs", "0 1 2 3"},
-		{"none of the host's private places", "ls -d /home /sys /etc/shadow /etc/ssl/private /var/lib 2>/dev/null; find /tmp /root -mindepth 1", ""},
+		{"none of the host's private places", "ls -d /sys /etc/shadow /etc/ssl/private /etc/gitconfig /etc/npmrc /etc/maven/settings.xml /var/lib/dpkg 2>/dev/null; find /tmp /root /home -mindepth 1", "/home/agent"},
 		{"nothing in a hidden directory below a shown one", "ls -A /usr/share", ""},
+		{"an ordinary user with a home", `touch /home/agent/a && id -u && id -gn && stat -c %U /workspace`, "1000\nagent\nagent"},
 		{"only its own processes", "set -- /proc/[0-9]*; echo $#", "2"},
 		{"a writable root", "mkdir /.agents /run/ax && ln -s /workspace /link && echo ok", "ok"},
 		{"a read-only volume", "cat " + launch.TrustBundleDir + "/ca", "trusted"},

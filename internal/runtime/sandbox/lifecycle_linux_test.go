@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -100,9 +99,9 @@ func TestLifecycle(t *testing.T) {
 		spec := shellSpec(t, "true")
 		wantEqual(t, start(t, host, spec).Unenforced(), "")
 		spec = shellSpec(t, "true")
-		spec.MemoryBytes = 1 << 30
-		if reason := start(t, host, spec).Unenforced(); (reason == "") == (host.cgroup == "") {
-			t.Errorf("the reason is %q with the cgroup %q", reason, host.cgroup)
+		spec.CPUMillis = 1000
+		if reason := start(t, host, spec).Unenforced(); (reason == "") != host.supervisor.cgroups.hasCPU {
+			t.Errorf("the reason is %q with %+v", reason, host.supervisor.cgroups)
 		}
 	})
 }
@@ -178,21 +177,6 @@ func TestNoProcessOutlivesAKilledDaemon(t *testing.T) {
 	awaitLock(t, workspace, false)
 }
 
-func TestRemoveAllIgnoresModesAndFollowsNoLink(t *testing.T) {
-	dir, outside := filepath.Join(t.TempDir(), "task"), t.TempDir()
-	testbed.Check(t, os.Chmod(outside, 0o755))
-	testbed.Check(t, os.MkdirAll(filepath.Join(dir, "a", "b"), 0o700))
-	testbed.Check(t, os.Symlink(outside, filepath.Join(dir, "a", "b", "link")))
-	testbed.Check(t, errors.Join(os.Chmod(filepath.Join(dir, "a", "b"), 0o500), os.Chmod(filepath.Join(dir, "a"), 0), os.Chmod(dir, 0)))
-	testbed.Check(t, RemoveAll(dir))
-	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("the directory is left: %v", err)
-	}
-	info, err := os.Stat(outside)
-	testbed.Check(t, err)
-	wantEqual(t, info.Mode().String(), "drwxr-xr-x")
-}
-
 func TestADiagnosisNamesTheSettingToChange(t *testing.T) {
 	for setting, want := range map[string]string{
 		"user.max_user_namespaces=0":                     "user.max_user_namespaces=15000",
@@ -209,7 +193,7 @@ func TestADiagnosisNamesTheSettingToChange(t *testing.T) {
 func TestLimitsAreWrittenInCgroupUnits(t *testing.T) {
 	dir := t.TempDir()
 	testbed.Check(t, setCgroup(dir, "cgroup.procs", ""))
-	procs, err := limitCgroup(dir, Spec{CPUMillis: 1500, MemoryBytes: 1 << 20})
+	procs, err := cgroups{hasCPU: true}.limit(dir, Spec{CPUMillis: 1500, MemoryBytes: 1 << 20})
 	testbed.Check(t, err)
 	defer procs.Close()
 	for file, want := range map[string]string{"cpu.max": "150000 100000", "memory.max": "1048576", "pids.max": "4096"} {

@@ -93,7 +93,7 @@ func exchange(network, address string) (string, error) {
 
 // serveAsDaemon runs a task that holds a lock on dir/workspace/lock, until it is killed.
 func serveAsDaemon(dir string) {
-	host, err := Open(dir, log.New(io.Discard))
+	host, err := Open(dir, noAuthorities, log.New(io.Discard))
 	if err == nil {
 		_, err = host.Start(context.Background(), Spec{
 			Dir: dir, Image: HostImage, Mounts: []Mount{{Path: "/workspace", HostDir: filepath.Join(dir, "workspace")}},
@@ -106,6 +106,8 @@ func serveAsDaemon(dir string) {
 	time.Sleep(time.Hour)
 }
 
+func noAuthorities() []byte { return nil }
+
 func needNamespaces(t testing.TB) {
 	t.Helper()
 	if err := Check(); err != nil {
@@ -116,7 +118,7 @@ func needNamespaces(t testing.TB) {
 func openHost(t testing.TB, hidden ...string) *Host {
 	t.Helper()
 	needNamespaces(t)
-	host, err := Open(t.TempDir(), log.New(io.Discard), hidden...)
+	host, err := Open(t.TempDir(), noAuthorities, log.New(io.Discard), hidden...)
 	testbed.Check(t, err)
 	t.Cleanup(func() { testbed.Check(t, host.Close()) })
 	return host

@@ -54,11 +54,25 @@ func Check() error {
 	return nil
 }
 
+// Unenforced says what Host.Unenforced would in a runtime that this process started.
+func Unenforced() (string, error) {
+	probe, err := startSupervisor("")
+	if err != nil {
+		return "", err
+	}
+	defer probe.stop()
+	return claimCgroups(probe.pid).shortfall, nil
+}
+
 // supervisorProcess is the daemon's hold on a supervisor.
 type supervisorProcess struct {
 	control *net.UnixConn
 	exited  chan struct{}
+	pid     int
+	cgroups cgroups
 }
+
+func (p *supervisorProcess) claimCgroups() { p.cgroups = claimCgroups(p.pid) }
 
 func startSupervisor(runnerDir string) (*supervisorProcess, error) {
 	if !reexecCalled {
@@ -78,7 +92,7 @@ func startSupervisor(runnerDir string) (*supervisorProcess, error) {
 		_ = control.Close()
 		return nil, diagnose(err, readSysctl)
 	}
-	process := &supervisorProcess{control: control, exited: make(chan struct{})}
+	process := &supervisorProcess{control: control, exited: make(chan struct{}), pid: cmd.Process.Pid}
 	go func() {
 		_ = cmd.Wait()
 		close(process.exited)

@@ -30,7 +30,7 @@ func buildRoot(plan blueprint) error {
 	}
 	var system hostSystem
 	if plan.ImageRoot == "" {
-		if err := system.take(plan.Hidden); err != nil {
+		if err := system.take(plan.System, plan.Hidden); err != nil {
 			return err
 		}
 	}
@@ -132,7 +132,7 @@ func furnish(plan blueprint) error {
 			return err
 		}
 	}
-	for _, dir := range []string{"/tmp", "/var/tmp", defaultHome, plan.WorkingDir} {
+	for _, dir := range []string{"/tmp", "/var/tmp", rootAccount.Home, plan.WorkingDir} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
@@ -146,7 +146,7 @@ func furnish(plan blueprint) error {
 		mountNew("tmpfs", "/dev/shm", unix.MS_NODEV, "mode=1777,size=256m"),
 		mountNew("devpts", "/dev/pts", unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"),
 	)
-	return errors.Join(err, makeLinks(deviceLinks))
+	return errors.Join(err, makeLinks(deviceLinks), plan.Account.settle())
 }
 
 func makeLinks(targets map[string]string) error {

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/launch"
 )
 
 const (
@@ -29,13 +31,32 @@ type Sandbox struct {
 	dialing    sync.Mutex
 	sockets    chan message
 	unenforced string
-	done       chan struct{}
-	err        error
+	// limits is the directory that the sandbox sees as launch.LimitsDir, if any.
+	limits string
+	done   chan struct{}
+	err    error
 }
 
 // Start returns once the command is executing. The context bounds only the start, and a
 // pull that it began goes on without it.
 func (h *Host) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
+	releases := []func(){h.images.Hold(spec.Image)}
+	for _, mount := range spec.Mounts {
+		releases = append(releases, h.images.Hold(mount.Image))
+	}
+	s, err := h.start(ctx, spec)
+	go func() {
+		if err == nil {
+			<-s.done
+		}
+		for _, release := range releases {
+			release()
+		}
+	}()
+	return s, err
+}
+
+func (h *Host) start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	plan, err := h.draw(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -51,23 +72,24 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 		}
 		h.live.Done()
 	}
-	files, err := claimed.take(plan, spec, h.cgroup)
+	files, err := claimed.take(plan, spec, supervisor.cgroups)
 	if err != nil {
 		release()
 		return nil, err
 	}
 	defer closeAll(files...)
-	s, setup, err := spawn(supervisor, release)
+	s, setup, err := spawn(supervisor, plan.Account, claimed.limits, release)
 	if err != nil {
 		release()
 		return nil, fmt.Errorf("starting the sandbox: %w", err)
 	}
 	defer setup.Close()
-	if spec.CPUMillis > 0 || spec.MemoryBytes > 0 {
-		s.unenforced = h.unenforced
+	if spec.CPUMillis > 0 {
+		s.unenforced = supervisor.cgroups.shortfall
 	}
 	defer context.AfterFunc(ctx, func() { _ = setup.Close() })()
-	if err := s.awaitCommand(setup, files, spec.Egress); err != nil {
+	proc, err := s.awaitCommand(setup, files, spec.Egress)
+	if err != nil {
 		s.kill()
 		if ctx.Err() != nil {
 			err = ctx.Err()
@@ -76,47 +98,17 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Sandbox, error) {
 		}
 		return nil, fmt.Errorf("starting the sandbox: %w", err)
 	}
+	if spec.MemoryBytes > 0 && !claimed.isCgroup {
+		go memoryWatch{proc, claimed.limits, spec.MemoryBytes}.run(s)
+	} else {
+		closeAll(proc)
+	}
 	return s, nil
-}
-
-// claim is what a sandbox takes up on the host.
-type claim struct{ scratch, cgroup string }
-
-// take returns the files for the init: its blueprint and any cgroup.procs.
-func (c *claim) take(plan blueprint, spec Spec, parentCgroup string) ([]*os.File, error) {
-	c.scratch = plan.Scratch
-	if err := RemoveAll(c.scratch); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(os.MkdirAll(c.scratch, 0o700), giveToTasks(c.scratch)); err != nil {
-		return nil, err
-	}
-	description, err := plan.file()
-	if err != nil || parentCgroup == "" {
-		return []*os.File{description}, err
-	}
-	var procs *os.File
-	if c.cgroup, err = os.MkdirTemp(parentCgroup, "task-"); err == nil {
-		procs, err = limitCgroup(c.cgroup, spec)
-	}
-	if err != nil {
-		closeAll(description)
-		return nil, fmt.Errorf("setting the task's limits: %w", err)
-	}
-	return []*os.File{description, procs}, nil
-}
-
-func (c *claim) release() error {
-	err := RemoveAll(c.scratch)
-	if c.cgroup != "" {
-		err = errors.Join(err, os.Remove(c.cgroup))
-	}
-	return err
 }
 
 // spawn has the supervisor start an init, which waits for its blueprint on setup.
 // If it succeeds, release is called when the sandbox has ended.
-func spawn(supervisor *supervisorProcess, release func()) (_ *Sandbox, setup *net.UnixConn, err error) {
+func spawn(supervisor *supervisorProcess, who account, limits string, release func()) (_ *Sandbox, setup *net.UnixConn, err error) {
 	line, theirLine, lineErr := socketPair(unix.SOCK_SEQPACKET)
 	setup, theirSetup, setupErr := socketPair(unix.SOCK_SEQPACKET)
 	stderr, theirStderr, pipeErr := os.Pipe()
@@ -126,7 +118,7 @@ func spawn(supervisor *supervisorProcess, release func()) (_ *Sandbox, setup *ne
 		err = theirStderr.Chown(nobody, nobody) // or the task could not open /dev/stderr
 	}
 	if err == nil {
-		err = send(supervisor.control, message{kind: msgStart, files: theirs})
+		err = send(supervisor.control, message{kind: msgStart, text: fmt.Sprint(who.UID, who.GID), files: theirs})
 	}
 	if err != nil {
 		closeAll(append(theirs, stderr)...)
@@ -137,35 +129,41 @@ func spawn(supervisor *supervisorProcess, release func()) (_ *Sandbox, setup *ne
 		}
 		return nil, nil, err
 	}
-	s := &Sandbox{line: line, sockets: make(chan message, 1), done: make(chan struct{})}
+	s := &Sandbox{line: line, limits: limits, sockets: make(chan message, 1), done: make(chan struct{})}
 	go s.watch(supervisor, stderr, release)
 	return s, setup, nil
 }
 
-// awaitCommand returns errEnded when the init died without saying why.
-func (s *Sandbox) awaitCommand(setup *net.UnixConn, files []*os.File, egress Egress) error {
+// awaitCommand returns the sandbox's /proc, or errEnded when the init died without saying why.
+func (s *Sandbox) awaitCommand(setup *net.UnixConn, files []*os.File, egress Egress) (proc *os.File, err error) {
 	if send(setup, message{kind: msgStart, files: files}) != nil {
-		return errEnded
+		return nil, errEnded
 	}
 	built, err := receive(setup)
-	if err != nil {
-		return errEnded
+	switch {
+	case err != nil:
+		return nil, errEnded
+	case built.kind != msgReady:
+		return nil, errors.New(built.text)
+	case len(built.files) == 0:
+		return nil, errors.New("the runtime is out of descriptors")
 	}
-	defer closeAll(built.files...)
-	if built.kind != msgReady {
-		return errors.New(built.text)
-	}
+	proc, sockets := built.files[0], built.files[1:]
+	defer closeAll(sockets...)
 	failure, err := receive(setup)
-	if err == nil {
-		return errors.New(failure.text)
+	switch {
+	case err == nil:
+		err = errors.New(failure.text)
+	case errors.Is(err, io.EOF) && egress == nil:
+		err = nil
+	case errors.Is(err, io.EOF):
+		err = s.serveEgress(egress, sockets)
 	}
-	if !errors.Is(err, io.EOF) {
-		return err
+	if err != nil {
+		closeAll(proc)
+		return nil, err
 	}
-	if egress == nil {
-		return nil
-	}
-	return s.serveEgress(egress, built.files)
+	return proc, nil
 }
 
 func (s *Sandbox) watch(supervisor *supervisorProcess, stderr *os.File, release func()) {
@@ -185,6 +183,9 @@ func (s *Sandbox) watch(supervisor *supervisorProcess, stderr *os.File, release 
 		}
 	}
 	s.err = fmt.Errorf("PID 1 ended: %s", ending)
+	if overrun := launch.MemoryOverrun(os.DirFS(s.limits)); overrun != "" {
+		s.err = fmt.Errorf("%s (%w)", overrun, s.err)
+	}
 	if text := <-lastWords; text != "" {
 		s.err = fmt.Errorf("%w; its last output: %s", s.err, text)
 	}
@@ -256,5 +257,5 @@ func (s *Sandbox) Err() error {
 	}
 }
 
-// Unenforced says why the Spec's CPU and memory limits do not hold, and is empty when they do.
+// Unenforced says which of the Spec's limits the kernel does not enforce, and why.
 func (s *Sandbox) Unenforced() string { return s.unenforced }

@@ -1,5 +1,4 @@
-// Package sandbox runs a task's processes in Linux namespaces, without root and with no
-// external program.
+// Package sandbox runs a task's processes in Linux namespaces, without root.
 //
 // Three kinds of process take part, all of them this binary. The daemon holds a Host. One
 // supervisor, PID 1 of a namespace that contains every sandbox, starts them and makes

@@ -18,10 +18,17 @@ import (
 
 const handlerPoll = 20 * time.Millisecond
 
+// setupCapabilities are what an init needs, and would lose at its start if its user is not root.
+var setupCapabilities = []uintptr{
+	unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP,
+	unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_FSETID, unix.CAP_MKNOD,
+}
+
 type supervisor struct {
-	runnerDir  string
-	uids, gids []syscall.SysProcIDMap
-	network    *os.File
+	runnerDir string
+	// ids counts the users that this namespace has, and also its groups.
+	ids     int
+	network *os.File
 }
 
 // supervise starts sandboxes until the daemon's end of control closes.
@@ -44,7 +51,7 @@ func supervise(control *net.UnixConn) error {
 			closeAll(request.files...)
 			continue
 		}
-		go s.serve(request.files[0], request.files[1], request.files[2])
+		go s.serve(request.text, request.files[0], request.files[1], request.files[2])
 	}
 }
 
@@ -62,52 +69,46 @@ func (s *supervisor) prepare() (err error) {
 			return err
 		}
 	}
-	if s.uids, err = sameIDs("/proc/self/uid_map"); err != nil {
-		return err
-	}
-	if s.gids, err = sameIDs("/proc/self/gid_map"); err != nil {
+	if s.ids, err = countIDs(); err != nil {
 		return err
 	}
 	s.network, err = os.Open("/proc/self/ns/net")
 	return err
 }
 
-// sameIDs maps each id that this namespace has to itself.
-func sameIDs(mapFile string) ([]syscall.SysProcIDMap, error) {
-	text, err := os.ReadFile(mapFile)
-	if err != nil {
-		return nil, err
-	}
-	var ids []syscall.SysProcIDMap
+func countIDs() (count int, err error) {
+	text, err := os.ReadFile("/proc/self/uid_map")
 	for line := range strings.Lines(string(text)) {
 		var inside, outside, size int
 		if _, err := fmt.Sscan(line, &inside, &outside, &size); err != nil {
-			return nil, fmt.Errorf("%s: %w", mapFile, err)
+			return 0, fmt.Errorf("uid_map: %w", err)
 		}
-		ids = append(ids, syscall.SysProcIDMap{ContainerID: inside, HostID: inside, Size: size})
+		count += size
 	}
-	return ids, nil
+	return count, err
 }
 
-// serve runs one sandbox and says on its line how it ended.
-func (s *supervisor) serve(lineFile, setup, stderr *os.File) {
+// serve runs one sandbox, as the uid and gid in owner, and says on its line how it ended.
+func (s *supervisor) serve(owner string, lineFile, setup, stderr *os.File) {
 	line, err := unixConn(lineFile)
 	if err != nil {
 		closeAll(setup, stderr)
 		return
 	}
 	defer line.Close()
-	_ = send(line, message{kind: msgEnded, text: s.run(line, setup, stderr)})
+	_ = send(line, message{kind: msgEnded, text: s.run(owner, line, setup, stderr)})
 }
 
-func (s *supervisor) run(line *net.UnixConn, setup, stderr *os.File) (ending string) {
+func (s *supervisor) run(owner string, line *net.UnixConn, setup, stderr *os.File) (ending string) {
+	var uid, gid int
+	_, _ = fmt.Sscan(owner, &uid, &gid) // the daemon wrote it
 	cmd := &exec.Cmd{
 		Path: filepath.Join(s.runnerDir, runnerName), Args: []string{initName}, Env: []string{"GOMAXPROCS=1", "GOGC=off"},
 		Stderr: stderr, ExtraFiles: []*os.File{setup},
 		SysProcAttr: &syscall.SysProcAttr{
 			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
-				unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP,
-			Setsid: true, UidMappings: s.uids, GidMappings: s.gids,
+				unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
+			Setsid: true, UidMappings: mapIDs(uid, s.ids), GidMappings: mapIDs(gid, s.ids), AmbientCaps: setupCapabilities,
 		},
 	}
 	err := cmd.Start()

@@ -3,25 +3,46 @@ package sandbox
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 )
 
-// systemPaths are what HostImage shows. Of /etc, they are only parts that hold no secret.
-var systemPaths = []string{
-	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
-	"/etc/alternatives", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d",
-	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates", "/etc/crypto-policies",
-	"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
-	"/etc/fonts", "/etc/localtime", "/etc/mime.types", "/etc/os-release", "/etc/protocols", "/etc/services",
-	"/etc/terminfo",
-}
+// systemPatterns are what HostImage shows. Of /etc, they are only parts that hold no secret, which
+// rules out the settings of package managers, Git and shells, whoever may read them.
+var systemPatterns = strings.Fields(`
+	/usr /bin /sbin /lib /lib32 /lib64 /libx32
+	/etc/alternatives /etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/ld-musl-*.path
+	/etc/ssl/openssl.cnf /etc/pki/tls/openssl.cnf /etc/crypto-policies /etc/gnutls
+	/etc/os-release /etc/debian_version /etc/lsb-release /etc/redhat-release /etc/dpkg/origins
+	/etc/localtime /etc/timezone /etc/locale.alias /etc/papersize /etc/shells /etc/inputrc /etc/terminfo
+	/etc/protocols /etc/services /etc/rpc /etc/netconfig /etc/gai.conf
+	/etc/mime.types /etc/magic /etc/magic.mime /etc/xml /etc/sgml
+	/etc/fonts /etc/ghostscript /etc/groff /etc/manpath.config /etc/texmf /etc/ImageMagick-* /etc/libreoffice
+	/etc/java-*/security /etc/java-*/jfr /etc/java-*/*.cfg /etc/java-*/logging.properties /etc/java-*/psfont*
+	/etc/java/*/*/conf/security /etc/java/*/*/lib /etc/java/*/*/conf/logging.properties
+	/etc/maven/m2.conf /etc/maven/logging /etc/python3 /etc/python3.* /etc/php/*/mods-available /etc/php/*/cli/conf.d
+	/etc/R/Makeconf /etc/R/Renviron /etc/R/ldpaths /etc/R/repositories /etc/mono/config /etc/clang /etc/gdb /etc/vim
+	/etc/chromium.d/default-flags`)
 
-var systemFiles = map[string]string{
-	"/etc/passwd":        "root:x:0:0:root:" + defaultHome + ":/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
-	"/etc/group":         "root:x:0:\nnogroup:x:65534:\n",
-	"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+var (
+	systemFiles = map[string]string{
+		passwdFile:           "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+		groupFile:            "root:x:0:\nnogroup:x:65534:\n",
+		"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+	}
+	systemLinks = map[string]string{"/etc/mtab": "/proc/self/mounts"}
+)
+
+func systemMounts() (mounts []Mount) {
+	for _, pattern := range systemPatterns {
+		paths, _ := filepath.Glob(pattern) // fails only for a bad pattern
+		for _, path := range paths {
+			mounts = append(mounts, Mount{Path: path, HostDir: path})
+		}
+	}
+	return mounts
 }
 
 // hostSystem carries the host's system directories into a sandbox.
@@ -31,14 +52,14 @@ type hostSystem struct {
 	hidden []string
 }
 
-func (s *hostSystem) take(hidden []string) error {
-	s.links = map[string]string{}
-	for _, path := range systemPaths {
-		if target, err := os.Readlink(path); err == nil {
-			s.links[path] = target
+func (s *hostSystem) take(mounts []Mount, hidden []string) error {
+	s.links = maps.Clone(systemLinks)
+	for _, mount := range mounts {
+		if target, err := os.Readlink(mount.HostDir); err == nil {
+			s.links[mount.Path] = target
 			continue
 		}
-		g, err := takeGraft(path, path, readOnly)
+		g, err := takeGraft(mount.HostDir, mount.Path, readOnly)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			continue
 		}

@@ -25,11 +25,20 @@ func Reexec() {}
 // Check says why sandboxes cannot be had.
 func Check() error { return errUnsupported }
 
+// Unenforced fails as Check does.
+func Unenforced() (string, error) { return "", errUnsupported }
+
 // Open fails as Check does.
-func Open(string, *log.Logger, ...string) (*Host, error) { return nil, errUnsupported }
+func Open(string, func() []byte, *log.Logger, ...string) (*Host, error) { return nil, errUnsupported }
 
 // Start fails as Check does.
 func (*Host) Start(context.Context, Spec) (*Sandbox, error) { return nil, errUnsupported }
+
+// Unenforced is the reason of Check.
+func (*Host) Unenforced() string { return errUnsupported.Error() }
+
+// CollectImages has none to remove.
+func (*Host) CollectImages([]string) error { return nil }
 
 // Close has nothing to release.
 func (*Host) Close() error { return nil }

@@ -11,7 +11,7 @@ import (
 
 // A message is one of these bytes, then any text, with any descriptors beside it.
 const (
-	msgStart     = 'S' // to the supervisor, with a sandbox's line, set-up socket and stderr
+	msgStart     = 'S' // to the supervisor, with a sandbox's uid and gid, line, set-up socket and stderr
 	msgSocket    = 'N' // on a line: asks for a TCP socket, or brings one
 	msgTerminate = 'T' // on a line
 	msgKill      = 'K' // on a line

@@ -32,7 +32,10 @@ const (
 	configFile = "config.json"
 	partialDir = "partial"
 
-	pullTimeout = time.Hour
+	pullTimeout   = time.Hour
+	configTimeout = 10 * time.Second
+	// unknownUser stands for the User of an image that was stored without it.
+	unknownUser = "?"
 )
 
 // Image is an unpacked image. Tasks share its files, so nothing may change them.
@@ -42,6 +45,7 @@ type Image struct {
 	// Command is ENTRYPOINT followed by CMD.
 	Command    []string `json:"command"`
 	WorkingDir string   `json:"workingDir"`
+	User       string   `json:"user"`
 }
 
 // Store is a cache of images. It is safe for concurrent use within one process.
@@ -56,6 +60,10 @@ type Store struct {
 	cancel   context.CancelFunc
 	// pulling is held for reading by each pull, so that Close can wait for them.
 	pulling sync.RWMutex
+
+	holding sync.Mutex
+	// holds counts by an image's directory.
+	holds map[string]int
 }
 
 // Open discards what an interrupted pull left in dir. Each newly unpacked image is passed to
@@ -66,7 +74,7 @@ func Open(dir string, logger *log.Logger, adopt func(root string) error) (*Store
 	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o700)); err != nil {
 		return nil, fmt.Errorf("opening the image cache: %w", err)
 	}
-	s := &Store{dir: dir, logger: logger, adopt: adopt, limit: budget{bytes: maxBytes, entries: maxEntries}}
+	s := &Store{dir: dir, logger: logger, adopt: adopt, holds: map[string]int{}, limit: budget{bytes: maxBytes, entries: maxEntries}}
 	s.lifetime, s.cancel = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -90,7 +98,11 @@ func (s *Store) Get(ctx context.Context, reference string) (Image, error) {
 		return Image{}, fmt.Errorf("the image %q: %w", reference, err)
 	}
 	dir := filepath.Join(s.dir, hash.Algorithm+"-"+hash.Hex)
-	if cached, err := load(dir); !errors.Is(err, fs.ErrNotExist) {
+	cached, err := load(dir)
+	switch {
+	case err == nil && cached.User == unknownUser:
+		return s.learnUser(ctx, digest, dir, cached)
+	case !errors.Is(err, fs.ErrNotExist):
 		return cached, err
 	}
 	select {
@@ -105,12 +117,34 @@ func (s *Store) Get(ctx context.Context, reference string) (Image, error) {
 }
 
 func load(dir string) (Image, error) {
-	image := Image{Root: filepath.Join(dir, rootDir)}
+	image := Image{Root: filepath.Join(dir, rootDir), User: unknownUser}
 	text, err := os.ReadFile(filepath.Join(dir, configFile))
 	if err == nil {
 		err = json.Unmarshal(text, &image)
 	}
 	return image, err
+}
+
+func find(ctx context.Context, digest name.Digest) (v1.Image, error) {
+	return remote.Image(digest, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+}
+
+// learnUser completes an image that was stored without its USER. A registry that is gone must
+// not stop a task, which then runs as root, as it has so far.
+func (s *Store) learnUser(ctx context.Context, digest name.Digest, dir string, cached Image) (Image, error) {
+	ctx, cancel := context.WithTimeout(ctx, configTimeout)
+	defer cancel()
+	source, err := find(ctx, digest)
+	if err == nil {
+		err = saveConfig(source, filepath.Join(dir, configFile))
+	}
+	if err == nil {
+		return load(dir)
+	}
+	s.logger.Warn("could not ask for the image's USER, so it runs as root", "image", digest.Context().Name(), "err", err)
+	cached.User = ""
+	return cached, nil
 }
 
 // pull makes dir appear whole or not at all.
@@ -122,8 +156,7 @@ func (s *Store) pull(digest name.Digest, dir string) error {
 	}
 	ctx, cancel := context.WithTimeout(s.lifetime, pullTimeout)
 	defer cancel()
-	source, err := remote.Image(digest, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),
-		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+	source, err := find(ctx, digest)
 	if err != nil {
 		return err
 	}
@@ -153,12 +186,12 @@ func saveConfig(source v1.Image, path string) error {
 	}
 	config := file.Config
 	text, err := json.Marshal(Image{
-		Env: config.Env, Command: slices.Concat(config.Entrypoint, config.Cmd), WorkingDir: config.WorkingDir,
+		Env: config.Env, Command: slices.Concat(config.Entrypoint, config.Cmd), WorkingDir: config.WorkingDir, User: config.User,
 	})
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, text, 0o600)
+	return durable.WriteSynced(path, text)
 }
 
 func (s *Store) saveLayers(source v1.Image, dir string, logger *log.Logger) error {

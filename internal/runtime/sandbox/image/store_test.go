@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/axsync/axsync/internal/runtime/sandbox/image/imagetest"
+	"github.com/axsync/axsync/internal/testbed"
 )
 
 type (
@@ -168,4 +170,49 @@ func TestOnePullOutlivesItsCallerAndServesTheRest(t *testing.T) {
 	if _, err := openStore(t, dir).Get(t.Context(), reference); err != nil || pulls.Load() != 1 {
 		t.Errorf("%d pulls, error %v", pulls.Load(), err)
 	}
+}
+
+func TestAnImageThatWasStoredWithoutItsUserLearnsIt(t *testing.T) {
+	var isDown atomic.Bool
+	host := imagetest.Registry(t, func(w http.ResponseWriter, _ *http.Request) bool {
+		if isDown.Load() {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		return isDown.Load()
+	})
+	store, reference := openStore(t, t.TempDir()), imagetest.Push(t, host, v1.Config{User: "agent"}, layer{file("a", "")})
+	image, err := store.Get(t.Context(), reference)
+	testbed.Check(t, err)
+	testbed.Check(t, os.WriteFile(filepath.Join(image.Root, "..", configFile), []byte(`{"env":null,"command":null,"workingDir":""}`), 0o600))
+	for _, step := range []struct {
+		isDown bool
+		user   string
+	}{{true, ""}, {false, "agent"}, {true, "agent"}} {
+		isDown.Store(step.isDown)
+		image, err = store.Get(t.Context(), reference)
+		testbed.Check(t, err)
+		testbed.Equal(t, image.User, step.user)
+	}
+}
+
+func TestCollectSparesWhatIsNamedOrHeld(t *testing.T) {
+	dir, host := t.TempDir(), imagetest.Registry(t, nil)
+	store, references := openStore(t, dir), map[string]string{}
+	for _, name := range []string{"named", "held", "unused"} {
+		references[name] = imagetest.Push(t, host, v1.Config{}, layer{file(name, "")})
+		_, err := store.Get(t.Context(), references[name])
+		testbed.Check(t, err)
+	}
+	left := func() (names []string) {
+		testbed.Check(t, store.Collect([]string{references["named"]}))
+		for name := range contents(t, dir) {
+			names = append(names, filepath.Base(name))
+		}
+		slices.Sort(names)
+		return slices.DeleteFunc(names, func(name string) bool { return name == configFile })
+	}
+	release := store.Hold(references["held"])
+	testbed.Equal(t, left(), []string{"held", "named"})
+	release()
+	testbed.Equal(t, left(), []string{"named"})
 }

@@ -1,0 +1,17 @@
+package control
+
+import (
+	"context"
+
+	"github.com/axsync/axsync/launch"
+	"github.com/axsync/axsync/substrate/extras"
+)
+
+// extrasServer tells what this runtime does beyond Substrate v1.
+type extrasServer struct {
+	extras.UnimplementedExtrasServer
+}
+
+func (extrasServer) Describe(context.Context, *extras.DescribeRequest) (*extras.Description, error) {
+	return &extras.Description{Settings: []string{launch.SecretsSetting}}, nil
+}

@@ -1,0 +1,142 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/launch"
+)
+
+const (
+	// fastestGrowth, in bytes a second, says how soon a task could reach its limit.
+	fastestGrowth = 2 << 30
+	shortestPause = 50 * time.Millisecond
+	longestPause  = time.Second
+	// memoryGrace is for how long PID 1 alone may stay above the limit, so that it can record the end.
+	memoryGrace = 5 * time.Second
+
+	noMemoryEvent  = "oom 0\noom_kill 0\n"
+	oneMemoryEvent = "oom 1\noom_kill 1\n"
+)
+
+// memoryWatch does for a sandbox what a cgroup would, and tells it so in the same files.
+type memoryWatch struct {
+	// proc is the sandbox's own /proc.
+	proc  *os.File
+	dir   string
+	limit int64
+}
+
+func prepareMemoryWatch(dir string, limit int64) error {
+	return errors.Join(os.Mkdir(dir, 0o755),
+		setCgroup(dir, launch.MemoryLimitFile, strconv.FormatInt(limit, 10)), setCgroup(dir, launch.MemoryEventsFile, noMemoryEvent))
+}
+
+func (w memoryWatch) run(s *Sandbox) {
+	defer w.proc.Close()
+	var firstOver time.Time
+	for pause := shortestPause; ; {
+		select {
+		case <-s.done:
+			return
+		case <-time.After(pause):
+		}
+		pids := w.processes()
+		used := w.use(pids)
+		pause = min(max(time.Duration(float64(w.limit-used)/fastestGrowth*float64(time.Second)), shortestPause), longestPause)
+		if used <= w.limit {
+			continue
+		}
+		if firstOver.IsZero() {
+			firstOver = time.Now()
+			w.tell()
+		}
+		if time.Since(firstOver) > memoryGrace || w.sum([]string{"1"}, "status", "RssAnon:") > 2*w.limit+runnerAllowance {
+			s.kill()
+			return
+		}
+		w.killAllButFirst(pids)
+	}
+}
+
+// runnerAllowance keeps a tiny limit from ending PID 1 before it has said why.
+const runnerAllowance = 32 << 20
+
+// tell writes in place, which a full disk allows and a reader never sees half done.
+func (w memoryWatch) tell() {
+	if file, err := os.OpenFile(w.dir+"/"+launch.MemoryEventsFile, os.O_WRONLY, 0); err == nil {
+		_, _ = file.WriteString(oneMemoryEvent)
+		_ = file.Close()
+	}
+}
+
+func (w memoryWatch) processes() []string {
+	_, _ = w.proc.Seek(0, 0)
+	names, _ := w.proc.Readdirnames(-1)
+	return slices.DeleteFunc(names, func(name string) bool { return name[0] < '0' || name[0] > '9' })
+}
+
+// use is the memory that the kernel cannot take back. It is exact only above the limit, since
+// dividing shared pages among their users takes a walk through all of them.
+func (w memoryWatch) use(pids []string) int64 {
+	var files int64
+	var shm unix.Statfs_t
+	if dir, err := w.open("1/root/dev/shm", unix.O_PATH); err == nil {
+		if unix.Fstatfs(int(dir.Fd()), &shm) == nil && shm.Type == unix.TMPFS_MAGIC {
+			files = int64(shm.Blocks-shm.Bfree) * shm.Frsize
+		}
+		_ = dir.Close()
+	}
+	if atMost := files + w.sum(pids, "status", "RssAnon:", "RssShmem:", "VmSwap:"); atMost <= w.limit {
+		return atMost
+	}
+	// A file in /dev/shm that is mapped counts once.
+	return w.sum(pids, "smaps_rollup", "Pss_Anon:", "SwapPss:") + max(files, w.sum(pids, "smaps_rollup", "Pss_Shmem:"))
+}
+
+// sum adds up, in bytes, some lines of a file that each process has. One that has ended adds nothing.
+func (w memoryWatch) sum(pids []string, name string, labels ...string) (total int64) {
+	var buffer [4096]byte
+	for _, pid := range pids {
+		file, err := w.open(pid+"/"+name, unix.O_RDONLY)
+		if err != nil {
+			continue
+		}
+		n, _ := file.Read(buffer[:])
+		_ = file.Close()
+		for _, label := range labels {
+			_, rest, _ := bytes.Cut(buffer[:n], []byte("\n"+label))
+			number, _, _ := bytes.Cut(rest, []byte("kB"))
+			kibibytes, _ := strconv.ParseInt(strings.TrimSpace(string(number)), 10, 64)
+			total += kibibytes << 10
+		}
+	}
+	return total
+}
+
+func (w memoryWatch) open(name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(int(w.proc.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+func (w memoryWatch) killAllButFirst(pids []string) {
+	for _, pid := range pids {
+		if pid == "1" {
+			continue
+		}
+		if process, err := w.open(pid, unix.O_DIRECTORY); err == nil {
+			_ = unix.PidfdSendSignal(int(process.Fd()), unix.SIGKILL, nil, 0) // it may have ended
+			_ = process.Close()
+		}
+	}
+}

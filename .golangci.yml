@@ -35,7 +35,7 @@ linters:
             - {pkg: github.com/axsync/axsync/state, desc: imports point down the pipeline}
             - {pkg: github.com/axsync/axsync/internal, desc: imports point down the pipeline}
         deciding-does-no-io:
-          files: ["**/diff/*.go", "**/plan/*.go", "**/policy/*.go", "!$test"]
+          files: ["**/diff/*.go", "**/lifecycle/**", "**/plan/*.go", "**/policy/*.go", "!$test"]
           deny:
             - {pkg: github.com/axsync/axsync/apply, desc: imports point down the pipeline}
             - {pkg: github.com/axsync/axsync/registry, desc: "sync asks, and passes the answers in"}
@@ -43,7 +43,7 @@ linters:
             - {pkg: net/http, desc: these packages are pure}
             - {pkg: google.golang.org/grpc, desc: these packages are pure}
         the-pipeline-knows-no-reporter:
-          files: ["**/substrate/*.go", "**/state/*.go", "**/diff/*.go", "**/plan/*.go", "**/policy/*.go", "**/apply/*.go", "**/sync/*.go", "!$test"]
+          files: ["**/substrate/*.go", "**/state/*.go", "**/diff/*.go", "**/lifecycle/**", "**/plan/*.go", "**/policy/*.go", "**/apply/*.go", "**/sync/*.go", "!$test"]
           deny:
             - {pkg: github.com/axsync/axsync/internal/reconciler/report, desc: reporters listen to the loop}
             - {pkg: github.com/axsync/axsync/internal/reconciler/github, desc: reporters listen to the loop}

@@ -7,7 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
-	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,23 +20,22 @@ const webhookSecret = "bench"
 type running struct {
 	address string
 	log     *bufio.Scanner
-	stop    func()
+	command *exec.Cmd
 }
 
-func (r *rig) startLoop() *running {
+func (r *rig) startLoop(flags ...string) *running {
 	l := &running{address: freeAddress()}
-	command := r.command(*binary, "run", "--repo", r.fleet, "--listen", l.address, "--interval", "1h", "--drift-interval", "24h")
-	command.Env = append(slices.Clip(command.Env), "AXSYNC_WEBHOOK_SECRET="+webhookSecret)
-	l.log = bufio.NewScanner(must(command.StderrPipe()))
-	check(command.Start())
-	l.stop = func() {
-		_ = command.Process.Signal(os.Interrupt)
-		for l.log.Scan() { // The loop must not block on its log.
-		}
-		_ = command.Wait()
-	}
+	l.command = r.command(*binary, append([]string{"run", "--repo", r.fleet, "--listen", l.address, "--interval", "1h", "--drift-interval", "24h"}, flags...)...)
+	l.command.Env = append(slices.Clip(l.command.Env), "AXSYNC_WEBHOOK_SECRET="+webhookSecret)
+	l.log = bufio.NewScanner(must(l.command.StderrPipe()))
+	check(l.command.Start())
 	l.awaitSync()
 	return l
+}
+
+func (l *running) kill() {
+	_ = l.command.Process.Kill()
+	_ = l.command.Wait()
 }
 
 func (l *running) awaitSync() {
@@ -50,14 +49,19 @@ func (l *running) awaitSync() {
 	panic("the loop ended")
 }
 
-// push times a webhook until the commit is applied and recorded.
-func (l *running) push() cost {
+// hint sends a webhook.
+func (l *running) hint() {
 	request := must(http.NewRequest(http.MethodPost, "http://"+l.address+"/webhook", nil))
 	request.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(hmac.New(sha256.New, []byte(webhookSecret)).Sum(nil)))
+	response, err := http.DefaultClient.Do(request)
+	check(err)
+	check(response.Body.Close())
+}
+
+// push times a webhook until the commit is applied and recorded.
+func (l *running) push() cost {
 	return timed(func() {
-		response, err := http.DefaultClient.Do(request)
-		check(err)
-		check(response.Body.Close())
+		l.hint()
 		l.awaitSync()
 	})
 }
@@ -85,7 +89,7 @@ func milliseconds(duration time.Duration) float64 { return duration.Seconds() * 
 
 func timeLoop(r *rig, s shape) cost {
 	l, agents, round := r.startLoop(), s.agents(), 0
-	defer l.stop()
+	defer l.kill()
 	one := median(15, func() cost {
 		round++
 		i := round * 7919 % len(agents)

@@ -22,11 +22,15 @@ var (
 func main() {
 	flag.Parse()
 	*binary = must(filepath.Abs(*binary))
+	if runsAgain() {
+		return
+	}
 	for _, part := range []struct {
 		name string
 		run  func()
 	}{
-		{"peer", besideOpenTofu}, {"scale", scale}, {"loop", loop}, {"latency", withLatency}, {"sandboxes", sandboxes}, {"wide", wide},
+		{"peer", besideOpenTofu}, {"scale", scale}, {"loop", loop}, {"revoke", revoke}, {"chain", chain},
+		{"latency", withLatency}, {"sandboxes", sandboxes}, {"wide", wide},
 	} {
 		if *only == "" || slices.Contains(strings.Split(*only, ","), part.name) {
 			fmt.Printf("\n## %s\n", part.name)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -16,26 +17,29 @@ import (
 
 // rig is a Redis, an embedded runtime and a directory for a fleet.
 type rig struct {
-	dir, fleet, redisURL string
-	env                  []string
-	redis                *exec.Cmd
+	dir, home, fleet, redisURL string
+	env                        []string
+	redis                      *exec.Cmd
 }
 
-func newRig(sandbox string) *rig {
+func newRig(sandbox string) *rig { return newRigAt("", sandbox) }
+
+// newRigAt takes the runtime's home, or "" for one of its own.
+func newRigAt(home, sandbox string) *rig {
 	dir := must(os.MkdirTemp("/tmp", "axbench"))
 	address := freeAddress()
 	_, port, _ := net.SplitHostPort(address)
-	r := &rig{dir: dir, fleet: filepath.Join(dir, "fleet"), redisURL: "redis://" + address}
+	r := &rig{dir: dir, home: cmp.Or(home, filepath.Join(dir, "home")), fleet: filepath.Join(dir, "fleet"), redisURL: "redis://" + address}
 	r.redis = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", dir, "--save", "", "--appendonly", "yes")
 	check(r.redis.Start())
 	await(func() bool { return listens(address) })
-	r.env = append(os.Environ(), "AXSYNC_HOME="+filepath.Join(dir, "home"), "AXSYNC_LOCAL=true", "AXSYNC_REDIS="+r.redisURL, "AXSYNC_SANDBOX="+sandbox)
+	r.env = append(os.Environ(), "AXSYNC_HOME="+r.home, "AXSYNC_LOCAL=true", "AXSYNC_REDIS="+r.redisURL, "AXSYNC_SANDBOX="+sandbox)
 	check(os.Mkdir(r.fleet, 0o755))
 	r.run("history")
 	return r
 }
 
-func (r *rig) socket() string { return filepath.Join(r.dir, "home", "substrate.sock") }
+func (r *rig) socket() string { return filepath.Join(r.home, "substrate.sock") }
 
 func (r *rig) close() {
 	_ = r.command(*binary, "local", "down").Run()

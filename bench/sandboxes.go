@@ -35,7 +35,7 @@ func sandboxes() {
 	ctx, key := context.Background(), manifest.Key{Kind: manifest.KindTask, Atespace: "default", Name: "a-0"}
 	target := sync.Target{
 		Substrate: must(substrate.Dial(substrate.Config{Address: "unix://" + r.socket()})),
-		Router:    must(substrate.NewRouter(substrate.RouterConfig{Address: "unix://" + filepath.Join(r.dir, "home", "router.sock")})),
+		Router:    must(substrate.NewRouter(substrate.RouterConfig{Address: "unix://" + filepath.Join(r.home, "router.sock")})),
 	}
 	writer, actor := target.Substrate.Writer(func() error { return nil }), must(target.Substrate.Actor(ctx, key))
 	row("one request, from suspended to Ready", "%8.1f ms", milliseconds(median(21, func() cost {

@@ -7,13 +7,19 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No replica applies commits, so no revocation takes effect.
+          summary: No replica applies commits, apart from their revocations.
       - alert: AxsyncTargetUnreadable
         expr: max by (job) (axsync_target_readable) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: No replica can read Substrate and the state store.
+      - alert: AxsyncOutage
+        expr: max by (job, duty) (axsync_outage_since_timestamp_seconds) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: 'The loop cannot do "{{ $labels.duty }}"; its log and its page have the cause.'
       - alert: AxsyncKeepsFailing
         expr: sum by (job, stage) (increase(axsync_stage_failures_total[5m])) > 0
         for: 10m
@@ -30,13 +36,13 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The latest commit is not valid, and nothing of it is applied.
+          summary: The latest commit is not valid, and only its revocations are applied.
       - alert: AxsyncChangesHeld
         expr: max by (job) (axsync_changes_held{reason="any"}) == 1
         for: 4h
         labels: {severity: warning}
         annotations:
-          summary: A rule, a guard or a freeze has held changes back for four hours.
+          summary: A rule, a guard or a freeze has deferred changes for four hours.
       - alert: AxsyncDrift
         expr: max by (job) (axsync_drifted_objects) > 0
         for: 10m

@@ -132,12 +132,11 @@ func Compare(ownerMark string, sides Sides) *Task {
 // that the task is still to have.
 func (t *Task) policyBeforeNarrowing() egress.Policy {
 	live := t.Policy.Rules
+	if t.Actor != nil && t.Narrowed != nil {
+		live = *t.Narrowed
+	}
 	switch {
-	case t.Actor == nil:
-		return live
-	case t.Narrowed != nil:
-		return *t.Narrowed
-	case t.Recorded == nil || t.Recorded.Equal(live) || !egress.Narrows(*t.Recorded, live):
+	case t.Actor == nil || t.Recorded == nil || t.Recorded.Equal(live) || !egress.Narrows(*t.Recorded, live):
 		return live
 	case egress.Compare(live, egress.Intersect(*t.Recorded, t.Wanted)).Grants():
 		return live

@@ -151,7 +151,7 @@ func (m *Move) arrival() State {
 		return stateHeldBy(m.Holds)
 	case m.task.Actor == nil:
 		return Absent
-	case m.Course == Stop || m.From == Quarantined || m.task.Actor.Holds.Any():
+	case m.Course == Stop && m.From != Crashed || m.From == Quarantined || m.task.Actor.Holds.Any():
 		return Asleep
 	}
 	return m.From

@@ -77,11 +77,11 @@ func (l *Loop) Run(ctx context.Context) {
 	workers.Wait()
 }
 
-// AwaitRevocations returns nil once the source has been asked, and all that its newest
-// revision takes away is gone. Any goroutine may call it while Run runs.
-func (l *Loop) AwaitRevocations(ctx context.Context) error {
+// AwaitRevocations returns nil once the source has been asked after a time, and all that its
+// newest revision takes away is gone. Any goroutine may call it while Run runs.
+func (l *Loop) AwaitRevocations(ctx context.Context, since time.Time) error {
 	l.once.Do(l.connectWorkers)
-	l.follower.await(ctx, time.Time{})
+	l.follower.await(ctx, since)
 	return l.narrower.flush(ctx)
 }
 

@@ -42,9 +42,13 @@ type ordersCopy struct {
 	readFrom time.Time
 }
 
+func newOrderBook(client *substrate.Client, mark string) *orderBook {
+	return &orderBook{client: client, mark: mark, latest: &state.Orders{}, copies: map[string]*ordersCopy{}}
+}
+
 func (r *Reconciler) orders() *orderBook {
 	if r.orderBook == nil {
-		r.orderBook = &orderBook{client: r.Substrate, mark: r.mark(), latest: &state.Orders{}, copies: map[string]*ordersCopy{}}
+		r.orderBook = newOrderBook(r.Substrate, r.mark())
 	}
 	return r.orderBook
 }
@@ -53,6 +57,14 @@ func (r *Reconciler) orders() *orderBook {
 func (r *Reconciler) Orders(ctx context.Context, atespaces []string) (*state.Orders, error) {
 	err := r.orders().refreshAll(ctx, atespaces)
 	return r.orders().current(), err
+}
+
+// OrdersFor reads the standing orders of the fleet that owns an actor.
+func (t Target) OrdersFor(ctx context.Context, actor *substrate.Actor) (*state.Orders, error) {
+	mark, _ := actor.Template.Parts()
+	book := newOrderBook(t.Substrate, mark)
+	err := book.refresh(ctx, actor.Atespace)
+	return book.current(), err
 }
 
 // current is never nil, and nobody edits it.

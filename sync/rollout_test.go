@@ -193,3 +193,16 @@ func TestALateSweepDoesNotDeleteTheWayBackOfARollout(t *testing.T) {
 		t.Error("the template was deleted")
 	}
 }
+
+func TestAHaltedRolloutIsTriedAgainOnlyWhenItsTasksChange(t *testing.T) {
+	w := newWorld(t)
+	w.tasks("command: [old]", "a", "b")
+	w.apply()
+	w.tasks("command: [broken]", "a", "b")
+	w.request.Commit = "broken"
+	w.roll(t.Context(), notReady)
+	w.request.Commit = "readme"
+	equal(t, "restarts", w.calls(method("SuspendActor"), func() { must(w.tryApply())(t) }), nil)
+	w.tasks("command: [mended]", "a", "b")
+	w.wantApply("restart a", "restart b")
+}

@@ -23,6 +23,7 @@ func scriptCommands() map[string]scriptCommand {
 	return map[string]scriptCommand{
 		"exits": exits, "eventually": eventually, "replace": replace, "commit": commit, "capture": capture, "kill-runtime": killRuntime,
 		"need-namespaces": needNamespaces, "start-redis": startRedis, "start-github": startGitHub, "status-becomes": statusBecomes,
+		"reach-becomes": reachBecomes,
 	}
 }
 

@@ -25,7 +25,7 @@ func (c *connection) follow(loop string) (leave func(), err error) {
 func (a *app) keepRuntime(ctx context.Context, c *connection, loop *sync.Loop) {
 	for {
 		// The loop says why it cannot revoke.
-		if loop.AwaitRevocations(ctx) == nil {
+		if loop.AwaitRevocations(ctx, time.Time{}) == nil {
 			if err := c.wakeTasks(ctx); err != nil && ctx.Err() == nil {
 				loop.Log.Debug("cannot bring the embedded runtime's tasks back", "error", err)
 			}

@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) whyCommand() *cobra.Command {
-	return a.withTarget(&cobra.Command{
+	return a.withLabels(a.withTarget(&cobra.Command{
 		Use:   "why TASK HOST:PORT [PATH]",
 		Short: "Say whether a task may reach a host, and by which line",
 		Long: "Say whether the manifests let a task reach a host, and by which line of which file.\n" +
@@ -24,10 +24,13 @@ func (a *app) whyCommand() *cobra.Command {
 		Example: "  axsync why triage api.github.com:443\n  axsync why triage pypi.org --local",
 		Args:    cobra.RangeArgs(2, 4),
 		RunE:    a.why,
-	})
+	}))
 }
 
 func (a *app) why(command *cobra.Command, args []string) error {
+	if len(a.labels) > 0 {
+		args = append([]string{""}, args...)
+	}
 	if kind, _ := parseKind(args[0]); kind == manifest.KindTask && len(args) > 2 && egress.IsLabel(args[1]) {
 		args = args[1:]
 	}
@@ -66,7 +69,11 @@ func (a *app) askLivePolicy(command *cobra.Command, answer *report.Why) error {
 		return err
 	}
 	policy, err := connection.Substrate.Policy(command.Context(), answer.Task)
-	answer.CompareWith(policy.Rules, actor.Holds.IsQuarantined())
+	if err != nil {
+		return err
+	}
+	orders, err := connection.OrdersFor(command.Context(), actor)
+	answer.CompareWith(policy.Rules, actor.Holds.IsQuarantined(), orders.Blocks)
 	return err
 }
 
@@ -89,6 +96,9 @@ func parseEndpoint(text string) (host string, port int, err error) {
 }
 
 func (a *app) taskIn(fleet *manifest.Fleet, name string) (*manifest.Task, error) {
+	if name == "" && len(a.labels) > 0 {
+		return a.labelledIn(fleet)
+	}
 	if task := fleet.Tasks.Get(a.keyOf(manifest.KindTask, name)); task != nil {
 		return task, nil
 	}
@@ -104,4 +114,17 @@ func (a *app) taskIn(fleet *manifest.Fleet, name string) (*manifest.Task, error)
 		return nil, fmt.Errorf("the manifests have no Task %s", name)
 	}
 	return found, nil
+}
+
+func (a *app) labelledIn(fleet *manifest.Fleet) (*manifest.Task, error) {
+	var found []*manifest.Task
+	for _, task := range fleet.Tasks.All() {
+		if a.labels.match(task.Labels) {
+			found = append(found, task)
+		}
+	}
+	if len(found) != 1 {
+		return nil, fmt.Errorf("this command takes one task, and %d in the manifests have the labels %s", len(found), &a.labels)
+	}
+	return found[0], nil
 }

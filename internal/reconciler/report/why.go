@@ -3,10 +3,12 @@ package report
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/state"
 )
 
 // Why says whether a task may reach a host, and by which lines.
@@ -56,14 +58,19 @@ func NewWhy(fleet *manifest.Fleet, task *manifest.Task, host string, port int) W
 }
 
 // CompareWith makes the live policy decide.
-func (w *Why) CompareWith(live egress.Policy, quarantined bool) {
+func (w *Why) CompareWith(live egress.Policy, quarantined bool, blocks []state.Block) {
 	allowed := len(live.Reaching(w.Host, w.Port)) > 0
+	blocked := slices.IndexFunc(blocks, func(block state.Block) bool {
+		return slices.ContainsFunc(w.Rules, func(rule WhyRule) bool { return len(egress.Policy{rule.Rule}.Without(block.Endpoint)) == 0 })
+	})
 	switch {
 	case allowed == w.Allowed:
 	case allowed:
 		w.Live = "The live policy allows it although the manifests do not: a revocation is not applied yet, or the policy has drifted."
 	case quarantined:
 		w.Live = "The manifests allow it, but the task is in quarantine."
+	case blocked >= 0:
+		w.Live = "The manifests allow it, but " + blocks[blocked].String()
 	default:
 		w.Live = "The manifests allow it, but the live policy does not: the grant is not applied yet, or the policy has drifted."
 	}
@@ -78,7 +85,7 @@ func (t *Terminal) Why(why Why) {
 	}
 	t.line(answer, why.Task.FullName(), Plain(net.JoinHostPort(why.Host, strconv.Itoa(why.Port))))
 	if why.Live != "" {
-		t.line("  %s", why.Live)
+		t.line("  %s", Plain(why.Live))
 	}
 	if why.Reason != "" {
 		t.line("  %s", why.Reason)

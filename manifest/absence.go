@@ -77,6 +77,10 @@ func (p *passedOver) proveAbsent(key Key, file string) error {
 	if place := p.search.definition(key, file); place != nil {
 		return fmt.Errorf("%s still defines it, but is not read: %s; %s", place.path, place.cause, removalFix)
 	}
+	if place := p.search.tooMuch; place != nil {
+		return fmt.Errorf("files that are not read, such as %s, hold over %d MiB of manifests, which is too much to search; list them under exclude in %s",
+			place.path, maxSearchedBytes>>20, ConfigFile)
+	}
 	spots := p.search.blindSpots
 	if i := slices.IndexFunc(spots, func(spot unreadPlace) bool { return Within(file, spot.path) }); i >= 0 && file != "" {
 		return fmt.Errorf("its file %s cannot be read: %s; %s", file, spots[i].causeFor(file), removalFix)

@@ -102,6 +102,13 @@ func TestWithNoRecordOfTheFileEveryBlindSpotCounts(t *testing.T) {
 	}
 }
 
+func TestTheSearchHasALimit(t *testing.T) {
+	large := object("Task", "other", "") + strings.Repeat("#", 17<<20)
+	if got := removalOf("t.yaml", files{"a.txt": large, "b.txt": large}); !strings.Contains(got, "such as b.txt, hold over 32 MiB") {
+		t.Error(got)
+	}
+}
+
 func TestAMatrixMemberIsFoundByItsTask(t *testing.T) {
 	fleet := valid(t, load(files{"axsync.yaml": "defaults: {matrix: {count: 2}}", "u.yaml": object("Task", "u", ""), "t.yaml.off": task("")}))
 	equal(t, fleet.ProveAbsent(key(manifest.KindTask, "t-1"), "t.yaml") != nil, true)

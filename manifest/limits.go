@@ -13,6 +13,8 @@ const (
 	// A larger file than alwaysParsedBytes is searched for a sign of a manifest first, up to maxScannedBytes.
 	alwaysParsedBytes = 128 << 10
 	maxScannedBytes   = 256 << 20
+	// maxSearchedBytes bounds the unread manifests that the proof of a removal parses.
+	maxSearchedBytes = 32 << 20
 	// maxDocumentMarks bounds the punctuation of one document, and so the memory for its nodes.
 	maxDocumentMarks = 500_000
 	maxDepth         = 100

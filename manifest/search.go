@@ -26,6 +26,9 @@ type search struct {
 	blindSpots []unreadPlace
 	// byStem holds the other files, of which only the namesakes of an object's file are opened.
 	byStem map[string][]unreadPlace
+	// parsedBytes counts the manifests that were found, and tooMuch is where they passed the limit.
+	parsedBytes int
+	tooMuch     *unreadPlace
 }
 
 var (
@@ -111,6 +114,9 @@ func (s *search) visitLink(place unreadPlace) {
 }
 
 func (s *search) open(place unreadPlace) {
+	if s.tooMuch != nil {
+		return
+	}
 	content, err := readIfPromising(s.fsys, place.path)
 	isNamedAsYAML := yamlInName.MatchString(path.Base(place.path))
 	switch form := disguiseOf(content); {
@@ -121,7 +127,10 @@ func (s *search) open(place unreadPlace) {
 	case form != nil && isNamedAsYAML:
 		place.cause = form.cause
 		s.blindSpots = append(s.blindSpots, place)
+	case hasSign(content) && s.parsedBytes+len(content) > maxSearchedBytes:
+		s.tooMuch = &place
 	case hasSign(content):
+		s.parsedBytes += len(content)
 		if err := s.noteDefinitions(content, &place); err != nil && isNamedAsYAML {
 			s.unparsed[&place] = content
 		}

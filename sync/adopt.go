@@ -175,18 +175,19 @@ func (o *Once) explainNoAdoption(ctx context.Context, former *Reconciler) error 
 
 // inheritOrders comes before any task moves, or the next apply would give back what is blocked.
 func (o *Once) inheritOrders(ctx context.Context, former *Reconciler, writer *apply.Applier) error {
-	inherited, err := former.StandingOrders(ctx)
-	if err != nil {
-		return err
-	}
-	tasks, err := o.Tasks(ctx)
-	if err != nil {
+	theirs, theirErr := former.Tasks(ctx)
+	ours, ourErr := o.Tasks(ctx)
+	if err := errors.Join(theirErr, ourErr); err != nil {
 		return err
 	}
 	for _, step := range o.Plan.Steps {
-		tasks = append(tasks, step.Key)
+		theirs, ours = append(theirs, step.Key), append(ours, step.Key)
 	}
-	atespaces := atespacesOf(tasks)
+	inherited, err := former.Orders(ctx, atespacesOf(theirs))
+	if err != nil {
+		return err
+	}
+	atespaces := atespacesOf(ours)
 	own, err := o.Orders(ctx, atespaces)
 	if err != nil {
 		return err

@@ -150,7 +150,11 @@ func (f *follower) judge(ctx context.Context, read time.Time) *snapshot {
 	}
 	switch {
 	case cause != nil:
-		f.loop.Log.Error("invalid revision: only its revocations are applied", "commit", display.ShortCommit(f.tip.commit), "error", cause)
+		verdict := "invalid revision: only its revocations are applied"
+		if loaded == nil || next.Readable != loaded.Readable {
+			verdict = "invalid revision: nothing of it is applied"
+		}
+		f.loop.Log.Error(verdict, "commit", display.ShortCommit(f.tip.commit), "error", cause)
 		next.Rejected = &Report{Commit: f.tip.commit, Stage: Invalid, Message: cause.Error()}
 		if last.Readable != nil && next.Readable != last.Readable {
 			next.Changed, next.Whole = changedReach(last.Readable, next.Readable), loaded.Whole

@@ -32,15 +32,24 @@ func (p Project) isAmong(places []string) bool {
 	return slices.ContainsFunc(p.Places, func(place string) bool { return slices.Contains(places, place) })
 }
 
-// check refuses a default name that another project has used. A head with no places is anyone's.
-func (p Project) check(owner state.Owner, head state.Head, settings manifest.Settings) error {
+// other returns where the fleet was applied from, if that is another project. A head with no places is anyone's.
+func (p Project) other(head state.Head) string {
 	recorded := placesOf(head)
-	if len(p.Places) == 0 || p.IsNamed || settings.Name != "" || len(recorded) == 0 || p.isAmong(recorded) {
+	if len(p.Places) == 0 || len(recorded) == 0 || p.isAmong(recorded) {
+		return ""
+	}
+	return recorded[0]
+}
+
+// check refuses a default name that another project has used.
+func (p Project) check(owner state.Owner, head state.Head, settings manifest.Settings) error {
+	other := p.other(head)
+	if other == "" || p.IsNamed || settings.Name != "" {
 		return nil
 	}
 	fleet, _, _ := strings.Cut(string(owner), "/")
 	return fmt.Errorf("this fleet is named %s after its directory, and so is the one in %s; put `fleet: NAME` with another name in %s, "+
-		"or, if it is the same fleet and has moved, apply once with --fleet %s", fleet, recorded[0], manifest.ConfigFile, fleet)
+		"or, if it is the same fleet and has moved, apply once with --fleet %s", fleet, other, manifest.ConfigFile, fleet)
 }
 
 // claim records the project. Clones of it that were recorded before stay so.

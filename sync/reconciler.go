@@ -126,7 +126,11 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 		}
 	}
 	input.Now = time.Now()
-	return r.judge(request, head, input)
+	judged, err := r.judge(request, head, input)
+	if other := r.Project.other(head); err == nil && other != "" {
+		judged.Notes = append(judged.Notes, fmt.Sprintf("Fleet %s was last applied from %s. If that is another project, give this one another name.", r.Owner(), other))
+	}
+	return judged, err
 }
 
 // ApplyOptions describe one apply.

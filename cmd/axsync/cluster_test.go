@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/axsync/axsync/internal/reconciler/rotating/rotatingtest"
 	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/internal/testbed"
@@ -40,6 +43,40 @@ func TestAtespaceRolesAreEnough(t *testing.T) {
 	f.axsync(0, target, "apply", "--yes", "--allow-prune")
 	f.axsync(0, target, "apply", "--yes")
 	f.wantEmptyRuntime()
+}
+
+func TestAtespaceRolesAreEnoughToAdoptAndDestroy(t *testing.T) {
+	t.Parallel()
+	f := newFrontedFleet(t, local.Simulated)
+	f.axsync(0, f.target(), "apply", "--yes")
+	f.axsync(0, f.target(), "block", "example.com", "--reason", "a test", "-a", "default")
+	target := f.target() // with a Redis that knows nothing
+	f.axsync(0, target, "adopt", "--from", "acme", "--env", "prod")
+	holds(t, f.axsync(0, target, "apply", "--yes", "--env", "prod"), "is blocked")
+	f.axsync(0, target, "destroy", "--yes", "--env", "prod")
+	f.axsync(0, target, "destroy", "--yes", "-a", "default")
+	f.wantEmptyRuntime()
+}
+
+func TestASecretVariableThatSubstrateQuotesIsMasked(t *testing.T) {
+	t.Parallel()
+	f := newGitFleet(t)
+	f.axsync(0, nil, "plan", "--local", "--sandbox", local.Simulated) // starts the runtime
+	proxy := testbed.NewProxy(t, local.Home(f.home).ControlSocket())
+	proxy.Hook(func(call *testbed.Call) error {
+		if call.Method == "CreateActorTemplate" {
+			return status.Errorf(codes.InvalidArgument, "%v is refused", call.Request)
+		}
+		return call.Forward()
+	})
+	f.Write("axsync.yaml", "fleet: acme\ndefaults: {image: '"+local.HostImage+"'}\n")
+	f.Write("worker.yaml", taskYAML("worker", "login ${TOKEN}"))
+	env := []string{"TOKEN=hunter2", "AXSYNC_SUBSTRATE=" + proxy.Address, "AXSYNC_REDIS=" + testbed.Redis(t), "AXSYNC_RUNNER_IMAGE=" + local.RunnerImage}
+	for _, output := range []string{f.axsync(1, env, "apply", "--yes", "--var", "TOKEN"), f.axsync(0, env, "history", "-o", "json")} {
+		if strings.Contains(output, "hunter2") || !strings.Contains(output, "login ***") {
+			t.Error(output)
+		}
+	}
 }
 
 func (f *frontedFleet) wantEmptyRuntime() {

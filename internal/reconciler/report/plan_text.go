@@ -82,6 +82,9 @@ func (t *Terminal) Violations(violations []plan.Violation) {
 }
 
 func placeOf(position manifest.Position) string {
+	if position.Line == 0 {
+		return cmp.Or(Plain(position.File), "its file is not known")
+	}
 	return fmt.Sprintf("%s:%d", Plain(position.File), position.Line)
 }
 

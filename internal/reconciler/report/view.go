@@ -178,7 +178,7 @@ func titleOf(p *plan.Plan) string {
 	if p.Commit != "" {
 		title += " at " + display.ShortCommit(p.Commit)
 	}
-	if p.Narrowed {
+	if p.Narrowed && p.Command == "" {
 		title += ", in part: nothing is removed"
 	}
 	return title

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
@@ -35,7 +36,9 @@ type Git struct {
 	mirror     *mirror // nil for a repository on this machine, which is read in place
 	last       Revision
 	polled     atomic.Pointer[string]
-	hints      chan struct{}
+	// submoduleWait bounds how long the rest of a revision, with its revocations, waits for submodules.
+	submoduleWait time.Duration
+	hints         chan struct{}
 }
 
 var _ Source = (*Git)(nil)
@@ -47,7 +50,7 @@ func OpenGit(options GitOptions) (*Git, error) {
 		// Nothing tells which part of it is the password, so neither it nor the cause is quoted.
 		return nil, errors.New("the repository's URL is not valid; escape a password's / and % as %2F and %25")
 	}
-	git := &Git{url: display.Redact(options.URL), branch: options.Branch, hints: make(chan struct{}, 1)}
+	git := &Git{url: display.Redact(options.URL), branch: options.Branch, submoduleWait: 10 * time.Second, hints: make(chan struct{}, 1)}
 	if err := git.open(endpoint, options); err != nil {
 		return nil, fmt.Errorf("%s: %w", git.url, err)
 	}
@@ -115,7 +118,7 @@ func (g *Git) FetchPull(ctx context.Context, number int, head string) error {
 }
 
 // Poll returns the branch's tip, fetching it if it is new. It gives up on a transfer that stands still.
-// A submodule is fetched when the revision's reader enters it, who waits for no longer than ctx lasts.
+// A submodule is fetched when the revision's reader enters it, who waits only briefly, and while ctx lasts.
 // One that could not be read makes the same commit move again once it can.
 func (g *Git) Poll(ctx context.Context) (Revision, bool, error) {
 	wasDamaged := g.IsDamaged()
@@ -148,7 +151,9 @@ func (g *Git) poll(ctx context.Context) (Revision, bool, error) {
 	if _, err := store.tree(commit.TreeHash); err != nil {
 		return Revision{}, false, err
 	}
-	revision := g.repository.revision(commit).Trusted(ctx).Since(g.last)
+	waiting, stopWaiting := context.WithCancel(ctx)
+	time.AfterFunc(g.submoduleWait, stopWaiting)
+	revision := g.repository.revision(commit).Trusted(waiting).Since(g.last)
 	g.last = revision
 	g.polled.Store(&revision.Commit)
 	return revision, true, nil

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/axsync/axsync/internal/testbed"
+	"github.com/axsync/axsync/manifest"
 )
 
 func repoWithTask(t testing.TB, name string) *testbed.Repo {
@@ -155,6 +156,28 @@ func TestASubmoduleThatCannotBeReadIsAnErrorUntilItCan(t *testing.T) {
 	top.Git("rm", "--cached", ".gitmodules")
 	top.Git("commit", "--message", "Forget")
 	summarizes(t, next(t, follow(t, GitOptions{URL: top.Dir})).FS, ".gitmodules does not say where it comes from")
+}
+
+func TestASlowSubmoduleHoldsUpNothingElse(t *testing.T) {
+	top, team := repoWithTask(t, "top"), repoWithTask(t, "team")
+	release, backend := make(chan struct{}), team.Handler()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-release
+		backend.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	git, loop := follow(t, GitOptions{URL: top.Dir}), reader{}
+	git.submoduleWait = 0
+	loop.poll(t, git)
+	top.Write("top.yaml", taskText("top")+taskText("new"))
+	top.Git("add", "top.yaml")
+	pin(top, "team", server.URL, team)
+	result := loop.poll(t, git)
+	close(release)
+	testbed.Equal(t, strings.Contains(summary(result), "is still being fetched"), true)
+	testbed.Equal(t, result.Readable.Tasks.Keys(), []manifest.Key{taskKey("new"), taskKey("top")})
+	<-git.Hints()
+	testbed.Equal(t, summary(loop.poll(t, git)), "team/team.yaml:team top.yaml:new top.yaml:top")
 }
 
 func TestNoSubmoduleIsFetchedForAFork(t *testing.T) {

@@ -110,6 +110,7 @@ var variants = []variant{
 	}},
 	plain(Idle{}), plain(Checkpoint{}), plain(DependenciesMet{DependsOn: "db"}), plain(Suspend{}), plain(Resume{}),
 	{"Rerun", func(sides *diff.Sides) Event { return Rerun{Template: sides.Template} }},
+	{"Adopt", func(sides *diff.Sides) Event { return Adopt{Owner: "heir", Template: sides.Template} }}, plain(Destroy{}),
 	plain(Fork{Tag: "tag"}), plain(Quarantine{Hold: hold.GatewayQuarantined}), plain(Release{Hold: hold.Quarantined}),
 	plain(Narrow{Limit: func(egress.Policy) egress.Policy { return nil }}), plain(Read{Do: func() error { return nil }}),
 }
@@ -176,6 +177,7 @@ func checkPromises(t *testing.T, name string, task *diff.Task, event Event, move
 	}
 	_, isRelease := event.(Release)
 	_, isRemoval := event.(Removed)
+	_, isDestruction := event.(Destroy)
 	for promise, isKept := range map[string]bool{
 		"it ends in a state that its rule lists":     move.To == move.From || slices.Contains(ruleFor(event.Kind(), move.From).to, move.To),
 		"a revocation comes first":                   !move.Has(OpNarrow) || move.Ops[0] == OpNarrow,
@@ -183,9 +185,9 @@ func checkPromises(t *testing.T, name string, task *diff.Task, event Event, move
 		"the policy exists before the task runs":     before(OpGrant, OpResume),
 		"a task is stopped before it is moved":       !move.Has(OpMove) || move.Has(OpStop) && before(OpStop, OpMove),
 		"a held task does not run":                   !move.Runs() || !move.Holds.Any(),
-		"only a release ends a quarantine":           move.From != Quarantined || move.To == Quarantined || isRelease,
+		"only a release ends a quarantine":           move.From != Quarantined || move.To == Quarantined || isRelease || isDestruction,
 		"a quarantined or retired task has no reach": move.To != Quarantined && move.To != Retired || len(move.Egress) == 0,
-		"only a removal deletes files":               !move.Has(OpDelete) || isRemoval || move.From == Deleting,
+		"only a removal deletes files":               !move.Has(OpDelete) || isRemoval || isDestruction || move.From == Deleting,
 		"a finished run does not start again":        task.Baseline.Outcome == nil || !move.Runs() || move.Record.Run != task.Baseline.Run,
 		"the intent is recorded":                     move.Intent.Intent.Kind != "" && (move.Intent.Intent.To == state.Up) == move.Runs(),
 	} {

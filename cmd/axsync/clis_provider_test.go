@@ -33,7 +33,7 @@ var modelField = regexp.MustCompile(`"model":"([^"]*)"|/models/([^:]*):`)
 func (p *provider) note(r *http.Request, body string) {
 	key := r.Header.Get("X-Api-Key") + r.Header.Get("X-Goog-Api-Key") + strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	model := append(modelField.FindStringSubmatch(r.URL.Path+body), "", "", "")
-	fmt.Fprintf(p.notes, "request key=%s model=%s upgrade=%s\n%s\n", key, model[1]+model[2], r.Header.Get("Upgrade"), body)
+	fmt.Fprintf(p.notes, "request key=%s model=%s host=%s\n%s\n", key, model[1]+model[2], r.Host, body)
 }
 
 func (p *provider) next() (call toolCall, id string) {

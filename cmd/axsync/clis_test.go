@@ -52,6 +52,7 @@ func TestRealCLIs(t *testing.T) {
 	}
 	for _, cli := range agentcli.All {
 		t.Run(cli.Name, func(t *testing.T) {
+			t.Parallel()
 			runScripts(t, "testdata/clis", map[string]scriptCommand{
 				"need-programs": needPrograms,
 				// start-outside sets $CLI, $PROVIDER, $MODEL, $HOST and $OWN. What the model is sent goes to the file "sent".
@@ -60,8 +61,9 @@ func TestRealCLIs(t *testing.T) {
 					ts.Check(err)
 					ts.Defer(func() { _ = notes.Close() })
 					host := manifest.ProviderHost(cli.Provider)
+					model := &provider{calls: twoRuns(toolCalls[cli.Name]), notes: notes}
 					serveOutside(ts, map[string]http.Handler{
-						host: &provider{calls: twoRuns(toolCalls[cli.Name]), notes: notes}, "registry.npmjs.org": npmRegistry(ts, packages),
+						host: model, "models.example.com": model, "registry.npmjs.org": npmRegistry(ts, packages),
 						"git.example.com": privateGit(ts), "tools.example.com": privateTools(),
 					})
 					for name, value := range map[string]string{"CLI": cli.Name, "PROVIDER": cli.Provider, "MODEL": cli.SampleModel, "HOST": host, "OWN": ownCommands[cli.Name]} {

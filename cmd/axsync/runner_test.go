@@ -7,13 +7,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
-	"strings"
+	"path/filepath"
+	"slices"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/axsync/axsync/internal/runner/process"
 	"github.com/axsync/axsync/internal/runtime/sandbox/image/imagetest"
 	"github.com/axsync/axsync/internal/testbed"
 )
@@ -40,8 +42,9 @@ func runnerCommands(t *testing.T) map[string]scriptCommand {
 // need-programs NAME... skips the script unless tasks can run them.
 func needPrograms(ts *testscript.TestScript, _ bool, names []string) {
 	for _, name := range names {
-		if !strings.HasPrefix(systemProgram(ts, name), "/usr/") {
-			testbed.Skip(testOf(ts), name+" is not installed below /usr")
+		isIn := func(dir string) bool { return process.IsExecutable(filepath.Join(dir, name)) }
+		if !slices.ContainsFunc([]string{"/usr/local/bin", "/usr/bin", "/bin"}, isIn) {
+			testbed.Skip(testOf(ts), name+" is not installed for the whole system")
 		}
 	}
 }

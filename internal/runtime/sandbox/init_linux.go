@@ -23,6 +23,8 @@ type blueprint struct {
 	// System is what a sandbox with no ImageRoot shows of the host.
 	System  []Mount
 	Account account
+	// Files are written in any sandbox, by path.
+	Files map[string]string
 	// Hidden are directories that stay out of sight even below a system directory.
 	Hidden     []string
 	Mounts     []Mount

@@ -146,6 +146,9 @@ func furnish(plan blueprint) error {
 		mountNew("tmpfs", "/dev/shm", unix.MS_NODEV, "mode=1777,size=256m"),
 		mountNew("devpts", "/dev/pts", unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"),
 	)
+	for path, text := range plan.Files {
+		err = errors.Join(err, replaceFile(path, text))
+	}
 	return errors.Join(err, makeLinks(deviceLinks), plan.Account.settle())
 }
 

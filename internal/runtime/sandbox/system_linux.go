@@ -35,6 +35,18 @@ var (
 	systemLinks = map[string]string{"/etc/mtab": "/proc/self/mounts"}
 )
 
+// processorLists are all that a sandbox has of the host's /sys. lscpu and numerical libraries fail without them.
+func processorLists() map[string]string {
+	files := map[string]string{}
+	for _, name := range []string{"online", "possible", "present", "kernel_max"} {
+		path := "/sys/devices/system/cpu/" + name
+		if text, err := os.ReadFile(path); err == nil {
+			files[path] = string(text)
+		}
+	}
+	return files
+}
+
 func systemMounts() (mounts []Mount) {
 	for _, pattern := range systemPatterns {
 		paths, _ := filepath.Glob(pattern) // fails only for a bad pattern

@@ -5,22 +5,22 @@ import (
 	"path/filepath"
 )
 
-// chain times tasks of which each starts when the one before has succeeded.
+// chain times tasks of which each starts when the one before is Ready.
 func chain() {
 	var first cost
 	for _, length := range []int{100, 1000} {
-		r := newRig("namespaces")
+		r := newRig("simulated")
 		func() {
 			defer r.close()
 			settings := "fleet: bench\ntasks:\n"
 			for i := range length {
-				r.writeTask(fmt.Sprint("step-", i), "command: ['true']")
+				r.writeTask(fmt.Sprint("step-", i), "")
 				if i > 0 {
-					settings += fmt.Sprintf("  - {match: {name: step-%d}, dependsOn: [{task: step-%d, until: Succeeded}]}\n", i, i-1)
+					settings += fmt.Sprintf("  - {match: {name: step-%d}, dependsOn: [step-%d]}\n", i, i-1)
 				}
 			}
 			write(filepath.Join(r.fleet, "axsync.yaml"), settings)
-			took := r.run("apply", "--yes", "--wait", "--timeout", "20m")
+			took := r.run("apply", "--yes", "--wait")
 			if first.time == 0 {
 				first = took
 			}

@@ -82,7 +82,7 @@ func timeRevocation(r *rig, t trouble) {
 
 	shape{}.writeGateways(r.fleet, hosts[1:])
 	r.commit("gateways.yaml")
-	row("a revocation while "+t.label, "%8.1f ms", milliseconds(timed(func() {
+	row("while "+t.label, "%8.1f ms", milliseconds(timed(func() {
 		v.loop.hint()
 		await(func() bool {
 			return !slices.Contains(must(v.client.Policy(context.Background(), taskKey("worker"))).Rules.Targets(), hosts[0]+":443")

@@ -67,9 +67,9 @@ type Input struct {
 	Emptied bool
 	// Retry tries a halted rollout again.
 	Retry bool
-	// RunnerImage is for new tasks; a task keeps its own for life.
-	RunnerImage string
-	AllowPrune  bool
+	// Runner is for new tasks; a task keeps its own for life.
+	Runner     Pin
+	AllowPrune bool
 	// EgressCaveat becomes a note when a running task's reach changes.
 	EgressCaveat string
 }

@@ -15,7 +15,7 @@ import (
 func (b *builder) pin(task *diff.Task) (event lifecycle.Desired, fields []diff.Field, err error) {
 	source := b.Sources[task.Key]
 	event = lifecycle.Desired{
-		Owner: string(b.Owner()), Image: task.Baseline.Pinned, Resolved: task.Resolved, RunnerImage: b.RunnerImage, Source: source.Tag,
+		Owner: string(b.Owner()), Image: task.Baseline.Pinned, Resolved: task.Resolved, RunnerImage: b.Runner.Image, Source: source.Tag,
 	}
 	if source.RunnerImage != "" {
 		event.RunnerImage = source.RunnerImage

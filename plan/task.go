@@ -21,6 +21,10 @@ func (b *builder) task(task *diff.Task) *Step {
 	event, fields := b.eventFor(task)
 	// Only a command can be refused.
 	move, _ := lifecycle.Next(task, event, b.Now)
+	if b.Runner.Err != nil && move != nil && move.Content != nil && move.Content.RunnerImage == "" {
+		event, fields = b.problem(task, b.Runner.Err), nil
+		move, _ = lifecycle.Next(task, event, b.Now)
+	}
 	b.note(task, move)
 	if move == nil {
 		b.plan.keepPolicy(b.Policies, task.Baseline.EgressDigest, task.Had)
@@ -45,28 +49,36 @@ func (b *builder) task(task *diff.Task) *Step {
 // differences that only pinning shows.
 func (b *builder) eventFor(task *diff.Task) (event lifecycle.Event, fields []diff.Field) {
 	order := b.quarantineOf(task)
-	deferred := lifecycle.Deferred{Frozen: b.Frozen, CutConnections: b.Settings.CutOpenConnections}
 	switch {
 	case order != nil && !task.IsNew() && !task.Baseline.Holds.Has(hold.GatewayQuarantined):
 		return lifecycle.Quarantine{Hold: hold.GatewayQuarantined, Why: order.Reason}, nil
 	case b.Deferred[task.Key] || task.Baseline.Holds.IsQuarantined() && !task.Foreign:
-		return deferred, nil
+		return b.deferred(), nil
 	case task.Desired == nil && b.lacksProof(task):
 		b.refuseRemoval(task.Key, task.Record, task.Unseen)
 		b.plan.Unchecked = append(b.plan.Unchecked, task.Key)
-		return deferred, nil
+		return b.deferred(), nil
 	case task.Desired == nil:
 		return lifecycle.Removed{Keep: b.Settings.PruneKeep}, nil
 	}
 	desired, fields, err := b.pin(task)
 	err = cmp.Or(err, b.checkModel(task))
 	if err != nil {
-		b.plan.Problems = append(b.plan.Problems, Problem{Key: task.Key, Message: err.Error(), Position: task.Desired.Position})
-		b.plan.Unchecked = append(b.plan.Unchecked, task.Key)
-		return deferred, nil
+		return b.problem(task, err), nil
 	}
 	desired.Quarantine, desired.CutConnections = order, b.Settings.CutOpenConnections
 	return desired, fields
+}
+
+func (b *builder) deferred() lifecycle.Event {
+	return lifecycle.Deferred{Frozen: b.Frozen, CutConnections: b.Settings.CutOpenConnections}
+}
+
+// problem notes why a task cannot be brought to what Git wants, and gives the event in its place.
+func (b *builder) problem(task *diff.Task, err error) lifecycle.Event {
+	b.plan.Problems = append(b.plan.Problems, Problem{Key: task.Key, Message: err.Error(), Position: task.Desired.Position})
+	b.plan.Unchecked = append(b.plan.Unchecked, task.Key)
+	return b.deferred()
 }
 
 func (b *builder) quarantineOf(task *diff.Task) *state.GatewayQuarantine {

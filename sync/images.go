@@ -17,7 +17,7 @@ var errNoImage = errors.New("a task on a cluster needs an image: set spec.image,
 
 // pinImages finds a digest for each image that needs one. A tag that the fleet already
 // runs keeps its digest, so a registry is asked only about new text.
-func (r *Reconciler) pinImages(ctx context.Context, request Request, input *plan.Input) (err error) {
+func (r *Reconciler) pinImages(ctx context.Context, request Request, input *plan.Input) error {
 	if !request.Partial || r.pins == nil {
 		r.pins = map[string]string{}
 	}
@@ -56,10 +56,11 @@ func (r *Reconciler) pinImages(ctx context.Context, request Request, input *plan
 	}
 
 	if r.RunnerImage != "" {
-		if input.RunnerImage, err = substrate.Pin(ctx, r.RunnerImage); err != nil {
-			return fmt.Errorf("the runner's %w", err)
+		if image, err := substrate.Pin(ctx, r.RunnerImage); err != nil {
+			input.Runner.Err = fmt.Errorf("the runner's %w", err)
+		} else {
+			input.Runner.Image, r.RunnerImage = image, image
 		}
-		r.RunnerImage = input.RunnerImage
 	}
 	return nil
 }

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/charmbracelet/log"
 	"golang.org/x/sys/unix"
@@ -21,10 +24,12 @@ const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 
 // Host starts sandboxes. It is safe for concurrent use.
 type Host struct {
-	logger *log.Logger
-	runner runner
-	images *image.Store
-	hidden []string
+	// starting bounds the starts at one time. More would be no faster, and would starve revocations of CPU.
+	starting *semaphore.Weighted
+	logger   *log.Logger
+	runner   runner
+	images   *image.Store
+	hidden   []string
 	// stores are the mounts of a copy of the host's trust stores, which the first call makes.
 	stores func() []Mount
 	live   sync.WaitGroup
@@ -45,7 +50,7 @@ func Open(dir string, trustBundle func() []byte, logger *log.Logger, hidden ...s
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	h := &Host{logger: logger, hidden: []string{dir}}
+	h := &Host{starting: semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0))), logger: logger, hidden: []string{dir}}
 	for _, path := range append([]string{os.Getenv("HOME")}, hidden...) {
 		if absolute, err := filepath.Abs(path); err == nil && path != "" {
 			h.hidden = append(h.hidden, absolute)

@@ -61,6 +61,10 @@ func (h *Host) start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := h.starting.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer h.starting.Release(1)
 	supervisor, err := h.enlist()
 	if err != nil {
 		return nil, err

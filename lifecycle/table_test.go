@@ -108,7 +108,8 @@ var variants = []variant{
 	{"Exited", func(sides *diff.Sides) Event {
 		return Exited{Template: substrate.TemplateRef{Atespace: "default", Name: sides.Record.Task.Template}, Outcome: &state.Outcome{Time: now, Ran: true}}
 	}},
-	plain(Idle{}), plain(Checkpoint{}), plain(DependenciesMet{DependsOn: "db"}), plain(Suspend{}), plain(Resume{}),
+	plain(Idle{}), plain(Checkpoint{}), plain(Evicted{}), plain(Unanswered{}),
+	plain(DependenciesMet{DependsOn: "db"}), plain(Suspend{}), plain(Resume{}),
 	{"Rerun", func(sides *diff.Sides) Event { return Rerun{Template: sides.Template} }},
 	{"Adopt", func(sides *diff.Sides) Event { return Adopt{Owner: "heir", Template: sides.Template} }}, plain(Destroy{}),
 	plain(Fork{Tag: "tag"}), plain(Quarantine{Hold: hold.GatewayQuarantined}), plain(Release{Hold: hold.Quarantined}),

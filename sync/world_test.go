@@ -49,6 +49,9 @@ func startServers(t *testing.T) *servers {
 		State:        must(state.Redis{URL: redisURL}.Open(t.Context()))(t),
 		DefaultImage: local.HostImage, RunnerImage: local.RunnerImage,
 	}
+	if cluster := must(local.ClusterFromEnv())(t); cluster != nil {
+		s.target.IsCluster, s.target.EgressLag = true, cluster.PolicyLag
+	}
 	t.Cleanup(s.target.Router.Close)
 	t.Cleanup(func() {
 		_, _, _, _ = s.direct.Close(), s.redis.Close(), s.target.Substrate.Close(), s.target.State.Close()

@@ -19,6 +19,21 @@ func TestLikeACluster(t *testing.T) {
 	runScripts(t, "testdata/likecluster", commands)
 }
 
+// TestOtherScriptsLikeACluster repeats those that follow a task through its life.
+func TestOtherScriptsLikeACluster(t *testing.T) {
+	t.Setenv(local.ClusterVariable, "200ms,5m")
+	var files []string
+	for _, name := range []string{
+		"lifecycle/verbs", "lifecycle/idle", "rollout/waves", "rollout/dependencies", "egress/live", "egress/quarantine",
+		"runner/reach", "runner/workspace", "runner/own", "script/apply_tasks", "script/loop_git", "script/loop_example",
+	} {
+		files = append(files, "testdata/"+name+".txtar")
+	}
+	commands := runnerCommands(t)
+	commands["allow-by-hand"] = allowByHand
+	runScriptFiles(t, files, commands)
+}
+
 // mishap NAME brings a control.Mishap upon the script's runtime.
 func mishap(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(local.Cause(testOf(ts).Context(), local.Home(ts.Getenv("AXSYNC_HOME")), control.Mishap(args[0])))

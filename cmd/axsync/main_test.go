@@ -48,9 +48,20 @@ type testKey struct{}
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script", nil) }
 
-// runScripts runs each script in dir, with a runtime home of its own.
+// runScripts runs each script in dir.
 func runScripts(t *testing.T, dir string, more map[string]scriptCommand) {
 	t.Helper()
+	files, _ := filepath.Glob(dir + "/*.txtar")
+	runScriptFiles(t, files, more)
+}
+
+// runScriptFiles gives each script a runtime home of its own. The condition [cluster] holds
+// when that runtime behaves like one.
+func runScriptFiles(t *testing.T, files []string, more map[string]scriptCommand) {
+	t.Helper()
+	if len(files) == 0 {
+		t.Fatal("there is no script")
+	}
 	commands := scriptCommands()
 	maps.Copy(commands, more)
 	project, err := filepath.Abs("../..")
@@ -58,7 +69,13 @@ func runScripts(t *testing.T, dir string, more map[string]scriptCommand) {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{
-		Dir: dir, Cmds: commands, RequireExplicitExec: true, RequireUniqueNames: true,
+		Files: files, Cmds: commands, RequireExplicitExec: true, RequireUniqueNames: true,
+		Condition: func(name string) (bool, error) {
+			if name != "cluster" {
+				return false, fmt.Errorf("there is no condition %q", name)
+			}
+			return os.Getenv(local.ClusterVariable) != "", nil
+		},
 		UpdateScripts: os.Getenv("AXSYNC_TEST_UPDATE") != "",
 		Setup: func(env *testscript.Env) error {
 			test := env.T().(testing.TB)

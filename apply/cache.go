@@ -15,7 +15,7 @@ import (
 
 // lastUse is the latest time at which the gateway may have been asked about the task.
 func (t *task) lastUse() time.Time {
-	switch found := t.Step.Actor; {
+	switch found := t.Actor; {
 	case t.suspended:
 		return t.saved
 	case found == nil || found.State == substrate.Suspended && !found.HasSnapshot:

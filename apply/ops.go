@@ -68,7 +68,8 @@ func (t *task) create(ctx context.Context) error {
 	if err := t.storeTemplate(ctx); err != nil {
 		return err
 	}
-	if wasDeletedByHand := t.Step.Actor == nil && t.Intent.Task.UID != ""; wasDeletedByHand {
+	// An actor of this name was deleted by hand, and nobody knows when.
+	if t.Actor == nil && t.Intent.Task.UID != "" {
 		if err := wait(ctx, t.egressLag); err != nil {
 			return err
 		}

@@ -83,6 +83,9 @@ type Limits struct {
 	MemoryBytes int64 `json:"memoryBytes,omitempty"`
 }
 
+// Capabilities are what root needs to install packages, and lacks on a cluster by default.
+var Capabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"}
+
 // DefaultLimits are AX's, for each limit that a manifest leaves out.
 var DefaultLimits = Limits{CPUMillis: 1000, MemoryBytes: 512 << 20}
 

@@ -21,7 +21,7 @@ const (
 	PortPath = "/axsync/v1/port"
 )
 
-// DiskFullPath, on MetadataPort, takes a POST from the embedded runtime. It kills the task's
+// DiskFullPath takes a POST from the embedded runtime, on MetadataPort. It kills the task's
 // processes and fails the run.
 const DiskFullPath = "/axsync/v1/disk-full"
 

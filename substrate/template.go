@@ -24,9 +24,6 @@ const (
 	tailLength      = 1 + ownerPartLength + 1 + launch.DigestLength + 1 + buildPartLength
 )
 
-// packageCapabilities are what root needs to install packages, and lacks on a cluster by default.
-var packageCapabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"}
-
 // TemplateRef names a template.
 //
 // The names that axsync makes read TASK-OWNER-LAUNCH-BUILD: the start of the task's name,
@@ -107,7 +104,7 @@ func (t *Template) proto(ref TemplateRef) *ateapi.ActorTemplate {
 			Command:         []string{runner},
 			Env:             env,
 			WakeupProbe:     &ateapi.WakeupProbe{HttpGet: &ateapi.HttpGetAction{Path: launch.HealthPath, Port: launch.Port}},
-			SecurityContext: &ateapi.SecurityContext{Capabilities: &ateapi.Capabilities{Add: packageCapabilities}},
+			SecurityContext: &ateapi.SecurityContext{Capabilities: &ateapi.Capabilities{Add: launch.Capabilities}},
 			VolumeMounts: []*ateapi.VolumeMount{
 				{Name: "workspace", MountPath: launch.DurableDir},
 				{Name: "trust", MountPath: launch.TrustBundleDir},

@@ -105,7 +105,11 @@ func (p remoteProcess) sendInput(ctx context.Context, input io.Reader) {
 		for len(chunks) > 0 && len(batch) < chunksPerCall {
 			batch = append(batch, <-chunks)
 		}
-		for err := p.send(ctx, offset, batch); err != nil; err = p.send(ctx, offset, batch) {
+		for {
+			err := p.send(ctx, offset, batch)
+			if err == nil {
+				break
+			}
 			if p.reconnect(ctx, err) != nil {
 				return
 			}

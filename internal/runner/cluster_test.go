@@ -53,7 +53,9 @@ func TestNothingIsLeftForASignalToSave(t *testing.T) {
 	})
 	put(t, root, "next", "")
 	b.await(launch.Exited)
-	testbed.Check(t, must(http.Post("http://"+b.address+launch.SavePath, "", nil)).Body.Close())
+	saved, err := http.Post("http://"+b.address+launch.SavePath, "", nil)
+	testbed.Check(t, err)
+	saved.Body.Close()
 	b.kill()
 	for path, want := range map[string]string{"outside/etc/f": "f\n", "outside/app/h": "h\n", "output.log": "done\nagain\n"} {
 		testbed.Equal(t, read(root, "workspace/.axsync/"+path), want)
@@ -79,6 +81,15 @@ func TestSetUpCommandsAreRepeatedForANewRootOnly(t *testing.T) {
 	wantReasons(t, wantLine(t, root, "b", spec, "xmine mine made notes"), "")
 	newRoot(t, root)
 	wantReasons(t, wantLine(t, root, "c", spec, "xmine mine made notes"), notRepeated.reason)
+
+	// A copy of this would fill the disk.
+	var disk syscall.Statfs_t
+	testbed.Check(t, syscall.Statfs(root, &disk))
+	if disk.Blocks > 0 && os.Truncate(filepath.Join(root, "workspace/notes"), int64(disk.Bavail*uint64(disk.Bsize))) == nil {
+		newRoot(t, root)
+		spec.Command = []string{"sh", "-c", "cd ..; echo *"}
+		wantParts(t, wantLine(t, root, "d", spec, "workspace").Conditions[0].Message, "free space")
+	}
 }
 
 func TestAKillDuringARepeatLosesNoFile(t *testing.T) {
@@ -102,7 +113,8 @@ func TestALogCursorHoldsAcrossRotationsAndRestarts(t *testing.T) {
 		b := start(t, root, assignment)
 		defer b.stop()
 		b.await(launch.Exited)
-		response := must(http.Get(fmt.Sprint("http://", b.address, launch.LogsPath, "?from=", cursor)))
+		response, err := http.Get(fmt.Sprint("http://", b.address, launch.LogsPath, "?from=", cursor))
+		testbed.Check(t, err)
 		defer response.Body.Close()
 		text := must(io.ReadAll(response.Body))
 		cursor, _ = launch.ParseLogCursor(response.Header.Get(launch.LogCursorHeader))

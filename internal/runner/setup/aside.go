@@ -2,8 +2,10 @@ package setup
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/launch"
@@ -43,6 +45,9 @@ func moveTaskFiles(from, to string) error {
 // setAside moves the task's files into the store, and leaves a copy in their place.
 func (j *Job) setAside() error {
 	volume, moving, aside := j.stored(launch.DurableDir), j.Store.Path(movingDir), j.Store.Path(asideDir)
+	if !hasRoomForCopy(volume) {
+		return errors.New("a copy would take more than half of the disk's free space")
+	}
 	if err := os.MkdirAll(filepath.Join(moving, launch.StoreName), 0o755); err != nil {
 		return err
 	}
@@ -53,6 +58,21 @@ func (j *Job) setAside() error {
 		return err
 	}
 	return copyMissing(aside, volume, j.Store.Path("copy.tmp"))
+}
+
+func hasRoomForCopy(dir string) bool {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(dir, &disk) != nil || disk.Blocks == 0 {
+		return true // the copy will tell
+	}
+	var size uint64
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if info, err := os.Lstat(path); err == nil {
+			size += uint64(info.Size())
+		}
+		return nil
+	})
+	return size <= disk.Bavail*uint64(disk.Bsize)/2
 }
 
 // putBack undoes as much of setAside as any boot has done.

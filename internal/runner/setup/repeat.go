@@ -49,7 +49,8 @@ func (j *Job) rootChangedSince(began time.Time) (changed bool) {
 	}
 	_ = filepath.WalkDir(j.Root, func(path string, entry fs.DirEntry, _ error) error {
 		var file unix.Stat_t
-		if entry == nil || unix.Lstat(path, &file) != nil {
+		isThere := entry != nil && unix.Lstat(path, &file) == nil
+		if !isThere {
 			return nil
 		}
 		if entry.IsDir() && (slices.Contains(skipped, path) || path != j.Root && isReadOnly(path)) {
@@ -57,7 +58,8 @@ func (j *Job) rootChangedSince(began time.Time) (changed bool) {
 		}
 		// A temporary file that is gone again has changed only its directory.
 		isTemporary := entry.IsDir() && file.Mode&unix.S_ISVTX != 0
-		if changed = !isTemporary && time.Unix(file.Ctim.Unix()).After(began); changed {
+		changed = !isTemporary && time.Unix(file.Ctim.Unix()).After(began)
+		if changed {
 			return fs.SkipAll
 		}
 		return nil

@@ -100,7 +100,10 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 	for _, variable := range container.Env {
 		spec.Env = append(spec.Env, variable.Name+"="+variable.Value)
 	}
-	if !n.likeCluster {
+	if n.likeCluster {
+		added := container.SecurityContext.GetCapabilities().GetAdd()
+		spec.RefusesOwners = !slices.Contains(added, "CHOWN") || !slices.Contains(added, "SETUID") || !slices.Contains(added, "SETGID")
+	} else {
 		spec.Env = append(spec.Env, launch.MachineVariable+"="+n.machine, launch.StopVariable+"=SIGTERM")
 		spec.Env = append(spec.Env, n.secretVariables(actor.Atespace, container.Env)...)
 	}

@@ -37,7 +37,7 @@ var ownerCalls = []string{
 var socketFamilies = []uint64{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}
 
 // confine takes every privilege from this thread, for good.
-func confine(who account) error {
+func confine(fakesOwners bool) error {
 	if err := limitProcesses(); err != nil {
 		return fmt.Errorf("limiting processes: %w", err)
 	}
@@ -47,7 +47,7 @@ func confine(who account) error {
 	if err := seccomp.SetNoNewPrivs(); err != nil {
 		return fmt.Errorf("refusing new privileges: %w", err)
 	}
-	if err := filterCalls(who); err != nil {
+	if err := filterCalls(fakesOwners); err != nil {
 		return fmt.Errorf("loading the seccomp filter: %w", err)
 	}
 	return nil
@@ -77,8 +77,8 @@ func dropCapabilities() error {
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
 }
 
-func filterCalls(who account) error {
-	instructions, err := callFilter(who)
+func filterCalls(fakesOwners bool) error {
+	instructions, err := callFilter(fakesOwners)
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func filterCalls(who account) error {
 	return nil
 }
 
-func callFilter(who account) ([]bpf.Instruction, error) {
+func callFilter(fakesOwners bool) ([]bpf.Instruction, error) {
 	native, err := arch.GetInfo("")
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func callFilter(who account) ([]bpf.Instruction, error) {
 		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
 	}
 	for _, name := range ownerCalls {
-		if number, exists := native.SyscallNames[name]; exists && who.UID == 0 {
+		if number, exists := native.SyscallNames[name]; exists && fakesOwners {
 			// An errno of 0 is success, which the library cannot express.
 			first = append(first, bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(number), SkipFalse: 1}, bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO})
 		}

@@ -143,7 +143,7 @@ func (h *Host) draw(ctx context.Context, spec Spec) (blueprint, error) {
 		Hostname: spec.Hostname, Scratch: filepath.Join(dir, "rootfs"), ImageRoot: base.Root,
 		Hidden: append(slices.Clone(h.hidden), dir), Command: spec.Command, Account: who, Files: processorLists(),
 		Env:        lastOfEach(slices.Concat([]string{"PATH=" + defaultPath, "HOME=" + who.Home, "USER=" + who.Name}, base.Env, spec.Env)),
-		WorkingDir: filepath.Join("/", base.WorkingDir), Egress: spec.Egress != nil,
+		WorkingDir: filepath.Join("/", base.WorkingDir), Egress: spec.Egress != nil, FakesOwners: who.UID == 0 && !spec.RefusesOwners,
 	}
 	if spec.Image == HostImage {
 		plan.System = append(systemMounts(), h.stores()...)

@@ -32,6 +32,8 @@ type blueprint struct {
 	Env        []string
 	WorkingDir string
 	Egress     bool
+	// FakesOwners has the ownerCalls succeed.
+	FakesOwners bool
 }
 
 // becomeTask builds the sandbox around this process and replaces it with the command.
@@ -69,7 +71,7 @@ func becomeTask(setup *net.UnixConn) error {
 	if err := send(setup, message{kind: msgReady, files: append([]*os.File{proc}, sockets...)}); err != nil {
 		return err
 	}
-	if err := confine(plan.Account); err != nil {
+	if err := confine(plan.FakesOwners); err != nil {
 		return err
 	}
 	return execute(plan)

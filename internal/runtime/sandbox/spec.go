@@ -41,6 +41,8 @@ type Spec struct {
 	Mounts []Mount
 	// CPUMillis and MemoryBytes are limits; zero means none. See Sandbox.Unenforced.
 	CPUMillis, MemoryBytes int64
+	// RefusesOwners fails root's calls that change an owner or its own user, which otherwise succeed.
+	RefusesOwners bool
 	// Egress is the only way out. With nil there is none.
 	Egress Egress
 }

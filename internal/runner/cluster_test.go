@@ -87,8 +87,8 @@ func TestSetUpCommandsAreRepeatedForANewRootOnly(t *testing.T) {
 	testbed.Check(t, syscall.Statfs(root, &disk))
 	if disk.Blocks > 0 && os.Truncate(filepath.Join(root, "workspace/notes"), int64(disk.Bavail*uint64(disk.Bsize))) == nil {
 		newRoot(t, root)
-		spec.Command = []string{"sh", "-c", "cd ..; echo *"}
-		wantParts(t, wantLine(t, root, "d", spec, "workspace").Conditions[0].Message, "free space")
+		spec.Command = []string{"sh", "-c", "test -e ../tool || echo no tool"}
+		wantParts(t, wantLine(t, root, "d", spec, "no tool").Conditions[0].Message, "free space")
 	}
 }
 

@@ -31,15 +31,16 @@ var Variables = []string{
 const (
 	hashedDir  = "/etc/ssl/certs"
 	mainBundle = hashedDir + "/ca-certificates.crt"
-	blockType  = "CERTIFICATE"
+	// A bundle is made again from these when a package is installed. Debian's images may come without theirs.
+	debianSources = "/usr/local/share/ca-certificates"
+	fedoraSources = "/etc/pki/ca-trust/source/anchors"
+	blockType     = "CERTIFICATE"
 )
 
 var (
 	// otherBundles are those of Fedora, openSUSE and Alpine.
 	otherBundles = []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/tls/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
-	// sourceDirs are what a bundle is made from again when a package is installed.
-	sourceDirs = []string{"/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"}
-	policyDirs = []string{"/etc/chromium/policies/managed", "/etc/opt/chrome/policies/managed"}
+	policyDirs   = []string{"/etc/chromium/policies/managed", "/etc/opt/chrome/policies/managed"}
 )
 
 // system is a file tree in which links are followed as if root were "/".
@@ -58,6 +59,10 @@ func Install(root string, bundle []byte, javaHome string) error {
 	}
 	for _, name := range JavaStores(root, javaHome) {
 		errs = append(errs, s.edit(name, func(old []byte) ([]byte, error) { return addToKeyStore(old, own) }))
+	}
+	sourceDirs := []string{debianSources}
+	if _, err := os.Lstat(filepath.Join(root, fedoraSources)); err == nil {
+		sourceDirs = append(sourceDirs, fedoraSources)
 	}
 	var policy struct{ CACertificates []string }
 	for _, certificate := range own {

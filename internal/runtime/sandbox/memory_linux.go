@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -34,6 +35,35 @@ type memoryWatch struct {
 	limit int64
 }
 
+// allocations counts the bytes that the kernel has handed out since its boot, to anyone. One cheap
+// reading so spares every watch on a quiet machine its look at each process.
+type allocations struct {
+	mu     sync.Mutex
+	bytes  int64
+	readAt time.Time
+}
+
+var machineAllocations allocations
+
+// total is 0 where the kernel does not count.
+func (a *allocations) total() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if time.Since(a.readAt) < shortestPause {
+		return a.bytes
+	}
+	text, _ := os.ReadFile("/proc/vmstat")
+	a.bytes, a.readAt = 0, time.Now()
+	for line := range strings.Lines(string(text)) {
+		if zone, isCount := strings.CutPrefix(line, "pgalloc_"); isCount {
+			_, number, _ := strings.Cut(strings.TrimSpace(zone), " ")
+			pages, _ := strconv.ParseInt(number, 10, 64)
+			a.bytes += pages * int64(os.Getpagesize())
+		}
+	}
+	return a.bytes
+}
+
 func prepareMemoryWatch(dir string, limit int64) error {
 	return errors.Join(os.Mkdir(dir, 0o755),
 		setCgroup(dir, launch.MemoryLimitFile, strconv.FormatInt(limit, 10)), setCgroup(dir, launch.MemoryEventsFile, noMemoryEvent))
@@ -42,14 +72,21 @@ func prepareMemoryWatch(dir string, limit int64) error {
 func (w memoryWatch) run(s *Sandbox) {
 	defer w.proc.Close()
 	var firstOver time.Time
+	// safeUntil is the count of allocated bytes before which the sandbox cannot have reached its limit.
+	var safeUntil int64
 	for pause := shortestPause; ; {
 		select {
 		case <-s.done:
 			return
 		case <-time.After(pause):
 		}
+		allocated := machineAllocations.total()
+		if allocated > 0 && allocated < safeUntil {
+			continue
+		}
 		pids := w.processes()
 		used := w.use(pids)
+		safeUntil = allocated + w.limit - used
 		pause = min(max(time.Duration(float64(w.limit-used)/fastestGrowth*float64(time.Second)), shortestPause), longestPause)
 		if used <= w.limit {
 			continue

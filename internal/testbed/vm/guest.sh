@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
 # Runs in the virtual machine, as root at first. Its last line is PASS if every check held.
 set -Eeuo pipefail
-trap 'echo "FAIL at line $LINENO"; tail -n 30 ~/.local/state/axsync/runtime.log' ERR
+trap 'echo "FAIL at line $LINENO"; axsync get tasks; tail -n 30 ~/.local/state/axsync/runtime.log' ERR
 export AXSYNC_LOCAL=true
 
 # await PATTERN COMMAND... shows the lines that match, once there are any.
 await() {
   local pattern=$1 output
   shift
-  for _ in $(seq 60); do
+  for _ in $(seq 20); do
     output=$("$@" 2>&1) || true
     grep -E "$pattern" <<<"$output" && return
-    sleep 2
+    sleep 5
   done
   echo "$output"
   return 1
@@ -25,21 +25,22 @@ kind: Task
 metadata: {name: $1-greedy}
 spec:
   resources: {limits: {memory: 128Mi}}
-  command: [sh, -c, 'dd if=/dev/zero of=/dev/null bs=1G count=1; cat /sys/fs/cgroup/memory.peak']
+  command: [sh, -c, 'dd if=/dev/zero of=/dev/null bs=1G count=1; true']
 ---
 apiVersion: ax.io/v1alpha1
 kind: Task
 metadata: {name: $1-busy}
 spec:
-  resources: {limits: {cpu: 200m}}
+  resources: {limits: {cpu: 500m}}
   command:
     - bash
     - -c
     - |
       used() { sed -n 's/^usage_usec //p' /sys/fs/cgroup/cpu.stat; }
-      before=\$(used)
-      timeout 20 sh -c 'while :; do :; done'
-      echo "cpu.max \$(cat /sys/fs/cgroup/cpu.max), used \$(((\$(used) - before) / 20000))m, \$(grep nr_throttled /sys/fs/cgroup/cpu.stat)"
+      before=\$(used) began=\${EPOCHREALTIME/.}
+      timeout 15 sh -c 'while :; do :; done'
+      share=\$((1000 * (\$(used) - before) / (\${EPOCHREALTIME/.} - began)))
+      echo "cpu.max \$(cat /sys/fs/cgroup/cpu.max), used \${share}m, \$(grep nr_throttled /sys/fs/cgroup/cpu.stat)" | tee result
 YAML
 }
 
@@ -47,10 +48,12 @@ check_limits() {
   await '^ok +limits' axsync doctor
   write_limited_fleet "$1"
   axsync apply --yes "$1" >/dev/null
-  sleep 25 # polling would compete for the one processor
-  await 'used (1[5-9].|2[0-2].)m, nr_throttled [1-9]' axsync logs "$1-busy"
-  await 'ended at its memory limit of 128Mi' axsync get task "$1-greedy" -o json
-  await '"phase": "Failed"' axsync get task "$1-greedy" -o json
+  # Starting axsync would compete for the one emulated processor, so the file is read instead.
+  await 'used ([34]..|5[0-4].)m, nr_throttled [1-9]' sh -c "cat ~/.local/state/axsync/actors/*/volumes/workspace/result"
+  rm ~/.local/state/axsync/actors/*/volumes/workspace/result
+  axsync get task "$1-greedy" -o json >status.json
+  grep -m 1 '"phase": "Failed"' status.json
+  grep -m 1 'ended at its memory limit of 128Mi' status.json
 }
 
 case ${1:-} in
@@ -59,15 +62,17 @@ session)
   axsync init example >/dev/null 2>&1
   axsync apply --yes --wait example | tail -n 1
   axsync get tasks
+  axsync suspend my-example-scout
   check_limits scope
   ;;
 after-logout)
   await '^Running.* [1-9] running' axsync local status
+  axsync suspend my-example-diarist
   axsync local down
   mkdir -p ~/.config/systemd/user
   cp /usr/local/bin/axsync.service ~/.config/systemd/user
   systemctl --user enable --now axsync
-  await '^Running.* [1-9] running' axsync local status
+  await '^Running' axsync local status
   check_limits unit
   systemctl --user is-active axsync
   systemctl --user stop axsync
@@ -87,7 +92,7 @@ root)
   echo "--- after a logout, and then as a service"
   runuser -l tester -c 'guest.sh after-logout'
   echo "--- as root"
-  HOME=/root guest.sh root
+  (cd /root && HOME=/root guest.sh root)
   journalctl -k --no-pager | grep -o 'constraint=CONSTRAINT_MEMCG.*'
   echo PASS
   ;;

@@ -38,7 +38,7 @@ CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build -trimpath -o "$work/axsync" ./cmd
 cp internal/testbed/vm/guest.sh deploy/axsync.service "$work"
 tar cf "$work/payload.tar" -C "$work" axsync guest.sh axsync.service
 
-timeout --foreground 20m nice qemu-system-x86_64 -accel tcg -smp 1 -m 2G -nic none -display none -serial stdio -no-reboot \
+timeout --foreground 30m nice qemu-system-x86_64 -accel tcg -smp 1 -m 2G -nic none -display none -serial stdio -no-reboot \
   -kernel "$system/kernel" -initrd "$system/initrd" \
   -append 'root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.mask=serial-getty@ttyS0.service' \
   -drive "file=$system/root.img,format=raw,if=virtio,snapshot=on" \

@@ -28,7 +28,7 @@ const (
 
 	cpuPeriodMicros   = 100_000
 	minCPUQuotaMicros = 1000
-	scopeTimeout      = 10 * time.Second
+	systemdTimeout    = 10 * time.Second
 )
 
 // cgroups is the cgroup below which each sandbox gets its own.
@@ -75,21 +75,35 @@ func cgroupOf(pid int) (string, error) {
 
 // isDelegated reports whether systemd has given dir to the runtime, and to no other process.
 func isDelegated(dir string) bool {
-	_, userErr := unix.Getxattr(dir, "user.delegate", nil)
-	_, trustedErr := unix.Getxattr(dir, "trusted.delegate", nil)
 	members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
-	return (userErr == nil || trustedErr == nil) && len(bytes.Fields(members)) <= 2
+	if len(bytes.Fields(members)) > 2 {
+		return false
+	}
+	for _, mark := range []string{"user.delegate", "trusted.delegate"} {
+		if _, err := unix.Getxattr(dir, mark, nil); err == nil {
+			return true
+		}
+	}
+	// A user's systemd may set no mark, as on Debian 12.
+	ctx, cancel := context.WithTimeout(context.Background(), systemdTimeout)
+	defer cancel()
+	answer, _ := exec.CommandContext(ctx, "systemctl", ownManager(), "show", "--property=Delegate", "--", filepath.Base(dir)).Output()
+	return string(answer) == "Delegate=yes\n"
+}
+
+func ownManager() string {
+	if startedByRoot() {
+		return "--system"
+	}
+	return "--user"
 }
 
 // askForScope has systemd put a process into a new scope, which ends with it.
 func askForScope(pid int) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), scopeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), systemdTimeout)
 	defer cancel()
-	manager, unit := "--user", "axsync-"+strings.ToLower(rand.Text()[:10])+".scope"
-	if startedByRoot() {
-		manager = "--system"
-	}
-	output, err := exec.CommandContext(ctx, "busctl", manager, "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+	unit := "axsync-" + strings.ToLower(rand.Text()[:10]) + ".scope"
+	output, err := exec.CommandContext(ctx, "busctl", ownManager(), "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
 		"org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", "4",
 		"Description", "s", "axsync's tasks", "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed",
 		"PIDs", "au", "1", strconv.Itoa(pid), "0").CombinedOutput()

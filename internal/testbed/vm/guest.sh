@@ -93,7 +93,10 @@ root)
   runuser -l tester -c 'guest.sh after-logout'
   echo "--- as root"
   (cd /root && HOME=/root guest.sh root)
-  journalctl -k --no-pager | grep -o 'constraint=CONSTRAINT_MEMCG.*'
+  journalctl -k --no-pager | grep -o 'oom_memcg=[^,]*' >/run/killed
+  grep 'user@.*/axsync-.*\.scope/task-' /run/killed
+  grep 'user@.*/axsync\.service/task-' /run/killed
+  grep 'system\.slice/axsync-.*\.scope/task-' /run/killed
   echo PASS
   ;;
 esac

@@ -25,15 +25,21 @@ func (s Store) Discard(keep string) error {
 			if slices.Contains(kept, path) {
 				continue
 			}
-			if err = s.moveAside(path); IsFull(err) {
-				err = filetree.Remove(path)
-			}
-			if err != nil {
+			if err := s.Drop(path); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// Drop takes one tree out of the way, for Sweep to delete.
+func (s Store) Drop(path string) error {
+	err := s.moveAside(path)
+	if IsFull(err) {
+		return filetree.Remove(path)
+	}
+	return err
 }
 
 func (s Store) moveAside(path string) error {

@@ -81,7 +81,7 @@ func (j *Job) putBack() error {
 	if isDir(aside) {
 		copies, err := taskFiles(volume)
 		for _, name := range copies {
-			err = errors.Join(err, filetree.Remove(filepath.Join(volume, name)))
+			err = errors.Join(err, j.Store.Drop(filepath.Join(volume, name)))
 		}
 		if err != nil {
 			return err

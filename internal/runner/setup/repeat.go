@@ -88,6 +88,8 @@ func (j *Job) repeatCommands(ctx context.Context, commands []commandStep) error 
 	if len(commands) == 0 {
 		return nil
 	}
+	// The command does not wait for the copy to be deleted.
+	defer func() { go j.Store.Sweep() }() //nolint:errcheck // what is left only takes space
 	j.OnStep("setting the files aside, to repeat set-up commands")
 	if err := j.setAside(); err != nil {
 		j.OnNotRepeated(&StepError{"copying " + launch.DurableDir, err})

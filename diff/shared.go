@@ -64,6 +64,10 @@ func Summarize(fleet *manifest.Fleet, key manifest.Key) (*state.Shared, manifest
 	if model := fleet.Models.Get(key); model != nil {
 		return &state.Shared{Digest: model.Digest, Provider: model.Launch.Provider, Model: model.Launch.Model}, model.Position
 	}
+	if layer := fleet.Layers.Get(key); layer != nil {
+		// Only its file is recorded, by which its removal can be proved.
+		return &state.Shared{Digest: key.Name}, layer.Position
+	}
 	workspace := fleet.Workspaces.Get(key)
 	if workspace == nil {
 		return nil, manifest.Position{}

@@ -66,6 +66,8 @@ type Fleet struct {
 	Workspaces Objects[Workspace]
 	Gateways   Objects[Gateway]
 	Models     Objects[Model]
+	// Layers are the Settings documents. What they say is in the other objects, and Keys leaves them out.
+	Layers Objects[Object]
 
 	passedOver *passedOver
 }

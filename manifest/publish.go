@@ -13,7 +13,10 @@ func (f *Fleet) draft() *Fleet {
 	if f == nil {
 		f = &Fleet{}
 	}
-	return &Fleet{Settings: f.Settings, Tasks: f.Tasks.draft(), Workspaces: f.Workspaces.draft(), Gateways: f.Gateways.draft(), Models: f.Models.draft()}
+	return &Fleet{
+		Settings: f.Settings, Tasks: f.Tasks.draft(), Workspaces: f.Workspaces.draft(), Gateways: f.Gateways.draft(), Models: f.Models.draft(),
+		Layers: f.Layers.draft(),
+	}
 }
 
 // publish makes the fleet of a valid revision from the last one, and returns what changed.
@@ -34,6 +37,12 @@ func (g *graph) publish(last *Fleet, settings Settings) (fleet *Fleet, changed [
 			differs = fleet.Workspaces.put(n.key, doc.workspace, func(a, b *Workspace) bool { return a.Digest == b.Digest && a.filedLike(b.Object) })
 		case n.key.Kind == KindGateway:
 			differs = fleet.Gateways.put(n.key, n.gateway, sameGateway)
+		case n.key.Kind == KindSettings:
+			var object *Object
+			if doc.layer != nil {
+				object = &doc.Object
+			}
+			differs = fleet.Layers.put(n.key, object, func(a, b *Object) bool { return a.File == b.File })
 		case n.key.Kind == KindModel:
 			differs = fleet.Models.put(n.key, doc.model, func(a, b *Model) bool { return a.Digest == b.Digest && a.filedLike(b.Object) })
 		}

@@ -19,10 +19,10 @@ func Build(input Input) *Plan {
 		Settings: input.Settings, IsRollback: input.IsRollback,
 	}}
 	b.plan.Allowed = b.plan
-	b.unseenModels = map[string]*diff.Shared{}
+	b.unseen = map[manifest.Key]*diff.Shared{}
 	for _, shared := range input.Shared {
-		if shared.Kind == manifest.KindModel && shared.Unseen != nil {
-			b.unseenModels[shared.Atespace] = shared
+		if shared.Unseen != nil {
+			b.unseen[manifest.Key{Kind: shared.Kind, Atespace: shared.Atespace}] = shared
 		}
 	}
 	var steps []*Step
@@ -56,8 +56,8 @@ type builder struct {
 	// quarantined counts those tasks, and halt is why a rollout stopped.
 	quarantined int
 	halt        string
-	// unseenModels is by atespace.
-	unseenModels map[string]*diff.Shared
+	// unseen has one such object of each kind and atespace, under a key with no name.
+	unseen map[manifest.Key]*diff.Shared
 }
 
 // explain adds what a reader should know beside the changes.
@@ -98,6 +98,9 @@ func (b *builder) shared(shared *diff.Shared, rebuilding bool) *Step {
 		b.refuseRemoval(shared.Key, shared.Record, shared.Unseen)
 		return nil
 	}
+	if shared.Kind == manifest.KindGateway && b.checkUnseen(manifest.KindSettings, shared.Atespace) != nil {
+		return nil
+	}
 	step := &Step{Key: shared.Key}
 	action := Delete
 	if shared.Desired != nil {
@@ -109,7 +112,7 @@ func (b *builder) shared(shared *diff.Shared, rebuilding bool) *Step {
 			action = Create
 		}
 	}
-	if shared.Differs && !rebuilding {
+	if shared.Differs && !rebuilding && shared.Kind != manifest.KindSettings {
 		step.Change = &Change{
 			Key: shared.Key, Action: action, Cause: Git, Position: shared.Position,
 			Egress: Egress{Change: shared.Egress, Origins: shared.Origins}, Fields: shared.Fields,

@@ -64,14 +64,21 @@ func (b *builder) refuseRemoval(key manifest.Key, record *state.Record, unseen e
 	b.plan.Problems = append(b.plan.Problems, problem)
 }
 
-// checkModel keeps a task from restarting with no Model while its atespace's may only be unseen.
-// A task need not name its Model, so no reference reports that.
-func (b *builder) checkModel(task *diff.Task) error {
+// checkUnnamed keeps a task from changing while a Model or a Settings document of its atespace
+// may only be unseen. A task need not name either, so no reference reports that.
+func (b *builder) checkUnnamed(task *diff.Task) error {
+	if err := b.checkUnseen(manifest.KindSettings, task.Atespace); err != nil && (task.FromGit || task.Stale || task.IsNew()) {
+		return err
+	}
 	if !task.Stale && !task.IsNew() || task.Desired.Launch.Model != nil {
 		return nil
 	}
-	if model := b.unseenModels[task.Atespace]; model != nil {
-		return fmt.Errorf("it would run without %s, which is not removed, since %w", model.Key, model.Unseen)
+	return b.checkUnseen(manifest.KindModel, task.Atespace)
+}
+
+func (b *builder) checkUnseen(kind manifest.Kind, atespace string) error {
+	if object := b.unseen[manifest.Key{Kind: kind, Atespace: atespace}]; object != nil {
+		return fmt.Errorf("it would run without %s, which is not removed, since %w", object.Key, object.Unseen)
 	}
 	return nil
 }

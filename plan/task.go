@@ -62,7 +62,7 @@ func (b *builder) eventFor(task *diff.Task) (event lifecycle.Event, fields []dif
 		return lifecycle.Removed{Keep: b.Settings.PruneKeep}, nil
 	}
 	desired, fields, err := b.pin(task)
-	err = cmp.Or(err, b.checkModel(task))
+	err = cmp.Or(err, b.checkUnnamed(task))
 	if err != nil {
 		return b.problem(task, err), nil
 	}

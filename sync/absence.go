@@ -1,10 +1,13 @@
 package sync
 
 import (
+	"context"
+
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
 )
@@ -36,4 +39,35 @@ func compareShared(fleet *manifest.Fleet, key manifest.Key, record *state.Record
 		shared.Unseen = fleet.ProveAbsent(key, record.File)
 	}
 	return shared
+}
+
+// addUnseen gives the plan of a part of the fleet the unseen objects outside that part, since
+// a task can use a Model or a Settings document without naming it.
+func (r *Reconciler) addUnseen(ctx context.Context, request Request, input *plan.Input) (err error) {
+	others := r.unseen
+	if !request.Partial {
+		others = nil
+	} else if others == nil && request.Narrowed {
+		if others, err = r.State.Records(ctx, r.Owner()); err != nil {
+			return err
+		}
+	}
+	for _, shared := range input.Shared {
+		delete(others, shared.Key)
+	}
+	for key, record := range others {
+		if key.Kind != manifest.KindModel && key.Kind != manifest.KindSettings {
+			continue
+		}
+		if shared := compareShared(request.Fleet, key, record); shared.Unseen != nil {
+			input.Shared = append(input.Shared, shared)
+		}
+	}
+	r.unseen = map[manifest.Key]*state.Record{}
+	for _, shared := range input.Shared {
+		if shared.Unseen != nil {
+			r.unseen[shared.Key] = shared.Record
+		}
+	}
+	return nil
 }

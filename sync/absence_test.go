@@ -87,3 +87,30 @@ func TestTheLoopReportsAnUnseenTaskAndStillRevokesFromIt(t *testing.T) {
 	l.await(sync.Synced, "in sync: 1 task")
 	equal(t, "phase", l.status("a").Phase, lifecycle.PhaseRetired)
 }
+
+func TestNoTaskGainsWhatAnUnseenSettingsDocumentRemoved(t *testing.T) {
+	l := newLooping(t)
+	l.gateway("a.example.com", "removed.example.com")
+	l.task("a", viaGateway)
+	l.commit()
+	stop := l.start(nil)
+	l.await(sync.Synced, "in sync")
+	l.files["team.yaml"] = "{apiVersion: axsync.io/v1, kind: Settings, spec: {gateways: [{match: {name: gw}, remove: [removed.example.com]}]}}"
+	l.sync()
+	stop()
+
+	t.Log("a process that never read the document")
+	l.files["team.yaml"] = ""
+	l.commit()
+	l.start(nil)
+	l.await(sync.Incomplete, "team.yaml cannot be read: it is empty")
+	l.task("b", viaGateway)
+	l.commit()
+	l.await(sync.Incomplete, "team.yaml cannot be read: it is empty")
+	equal(t, "reach", l.reach("a"), []string{"a.example.com:443"})
+	equal(t, "the new task", l.actor("b"), nil)
+
+	delete(l.files, "team.yaml")
+	l.sync()
+	equal(t, "reach", l.reach("a"), []string{"a.example.com:443", "removed.example.com:443"})
+}

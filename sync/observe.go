@@ -54,6 +54,9 @@ func (r *Reconciler) observe(ctx context.Context, request Request, input *plan.I
 			input.Elsewhere--
 		}
 	}
+	if err := r.addUnseen(ctx, request, input); err != nil {
+		return err
+	}
 	for template := range found.templates {
 		if owner, _ := template.Parts(); owner == mark {
 			input.Templates = append(input.Templates, template)
@@ -179,7 +182,7 @@ func (r *Reconciler) readPart(ctx context.Context, request Request) (found listi
 
 // readWhole reads its three lists side by side, since each is a chain of round trips.
 func (r *Reconciler) readWhole(ctx context.Context, request Request) (found listing, err error) {
-	found.keys = request.Fleet.Keys()
+	found.keys = slices.Concat(request.Fleet.Keys(), request.Fleet.Layers.Keys())
 	desired := atespacesOf(found.keys)
 	var templates []substrate.TemplateRef
 	var actorsErr error

@@ -16,7 +16,7 @@ import (
 func PlanOffline(identity plan.Identity, base *manifest.Fleet, request Request) *plan.Plan {
 	keys := request.Keys
 	if !request.Partial {
-		keys = slices.Concat(base.Keys(), request.Fleet.Keys())
+		keys = slices.Concat(base.Keys(), base.Layers.Keys(), request.Fleet.Keys())
 		slices.SortFunc(keys, manifest.Key.Compare)
 		keys = slices.Compact(keys)
 	}

@@ -58,6 +58,8 @@ type Reconciler struct {
 	orderBook *orderBook
 	// unrecorded has what this process has narrowed since the last pass.
 	unrecorded map[manifest.Key]narrowing
+	// unseen has the objects that had left Git with no proof, at the last plan.
+	unseen map[manifest.Key]*state.Record
 	// pins has the digest of each image that the fleet runs, so that a new task gets the
 	// same one as its siblings.
 	pins map[string]string

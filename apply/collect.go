@@ -70,6 +70,9 @@ func (a *Applier) collect(ctx context.Context, owner state.Owner, candidates []s
 		delete(templates, actor.Template)
 		delete(tags, tagRef{actor.Atespace, actor.SourceTag})
 	}
+	if err := a.keepForCopies(ctx, actors, inAtespace, templates); err != nil {
+		return err
+	}
 	for _, tag := range allTags {
 		if !tags[tagRef{tag.Atespace, tag.Name}] || !isExpired(tag, hasActors) {
 			delete(templates, tag.Template)

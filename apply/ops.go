@@ -20,6 +20,7 @@ var operations = map[lifecycle.Op]func(*task, context.Context) error{
 	lifecycle.OpRelease:        (*task).release,
 	lifecycle.OpStoreTemplate:  (*task).storeTemplate,
 	lifecycle.OpRead:           (*task).read,
+	lifecycle.OpReadCopy:       (*task).readCopy,
 	lifecycle.OpStop:           (*task).stop,
 	lifecycle.OpTag:            (*task).tag,
 	lifecycle.OpRecover:        (*task).recover,

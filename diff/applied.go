@@ -15,7 +15,10 @@ import (
 func Applied(owner string, task *manifest.Task) Sides {
 	template := &substrate.Template{
 		Owner: owner, LaunchHash: task.LaunchHash, Image: task.Launch.Image,
-		Assignment: launch.Assignment{Run: task.LaunchHash, OwnHash: task.OwnHash, Spec: task.Launch},
+		Assignment: launch.Assignment{
+			Run: task.LaunchHash, OwnHash: task.OwnHash, Spec: task.Launch,
+			Occasion: launch.Occasion{}.Known(), Series: launch.Series{RunRules: task.RunRules},
+		},
 	}
 	actor := &substrate.Actor{Key: task.Key, UID: task.Name, State: substrate.Running, Template: template.Ref(), HasSnapshot: true}
 	if task.Suspend {

@@ -39,7 +39,7 @@ func adopt(baseline *state.Task, sides Sides) {
 		if baseline.Run != template.Run {
 			baseline.Outcome = nil
 		}
-		baseline.Run, baseline.OwnHash = template.Run, template.OwnHash
+		adoptRun(baseline, sides)
 		baseline.Image, baseline.Pinned = template.Spec.Image, template.Image
 	}
 	baseline.Template = actor.Template.Name
@@ -48,4 +48,20 @@ func adopt(baseline *state.Task, sides Sides) {
 		baseline.EgressDigest = sides.Narrowed.Digest()
 	}
 	baseline.Holds = actor.Holds.Recorded().Union(baseline.Holds.Quarantines())
+}
+
+// adoptRun takes the run from the template, and never goes back to a slot or a round that is done.
+func adoptRun(baseline *state.Task, sides Sides) {
+	actor, template, series := sides.Actor, sides.Template, &baseline.Series
+	if baseline.Template == "" {
+		series.RunRules = template.Series.RunRules
+	}
+	series.SlotsUntil = state.Later(series.SlotsUntil, template.Series.SlotsUntil)
+	series.RoundsUntil = state.Later(series.RoundsUntil, template.Series.RoundsUntil)
+	baseline.Run, baseline.OwnHash, baseline.Occasion = template.Run, template.OwnHash, template.Occasion
+	// The start of a run was cut short, and the record that said so is lost.
+	neverBooted := !actor.IsUp() && actor.SnapshotOf != template.UID && !actor.Holds.Any()
+	if sides.Record == nil && neverBooted && !template.Occasion.IsOfCommit() {
+		baseline.Intent = state.Intent{Kind: state.Upkeep, To: state.Up}
+	}
 }

@@ -3,6 +3,8 @@
 package diff
 
 import (
+	"slices"
+
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle/hold"
@@ -41,9 +43,10 @@ type Task struct {
 	Foreign bool
 	// Baseline is the record, completed from Substrate where it is missing or unfinished.
 	Baseline state.Task
-	// RunnerImage and Resolved are those of the actor's template, if it was read.
+	// RunnerImage, Resolved and Handover are those of the actor's template, if it was read.
 	RunnerImage string
 	Resolved    []launch.Resolution
+	Handover    launch.Handover
 
 	// Stale says that the actor's template does not start what Git wants; Fields says why.
 	Stale  bool
@@ -90,6 +93,9 @@ func (s Sides) NeedsTemplate() bool {
 		return true
 	}
 	outcome := s.Record.Task.Outcome
+	if s.Desired != nil && s.Desired.RunRules != s.Record.Task.Series.RunRules {
+		return true
+	}
 	return s.Desired != nil && (launchHashOf(s.Actor.Template.Name) != s.Desired.LaunchHash || outcome != nil && !outcome.Ran)
 }
 
@@ -103,7 +109,7 @@ func Compare(ownerMark string, sides Sides) *Task {
 	task.Sides, task.Baseline = sides, sides.Baseline()
 	task.Template = nil
 	if sides.Template != nil {
-		task.RunnerImage, task.Resolved = sides.Template.RunnerImage, sides.Template.Resolved
+		task.RunnerImage, task.Resolved, task.Handover = sides.Template.RunnerImage, sides.Template.Resolved, sides.Template.Handover
 	}
 	if sides.Desired != nil {
 		task.compareLaunch(sides.Template)
@@ -154,7 +160,20 @@ func (t *Task) IsNew() bool { return t.Actor == nil || t.Actor.State == substrat
 // A record that was rebuilt, or has format 1, does not know those.
 func (t *Task) SwapsDependencies() bool {
 	recorded := t.Baseline.DependsOn
-	return t.Desired != nil && t.Actor != nil && t.Actor.Holds.Has(hold.Waiting) && recorded != "" && recorded != t.Desired.DependsOnHash
+	if t.Desired == nil || t.Actor == nil || recorded == t.Desired.DependsOnHash {
+		return false
+	}
+	if t.Actor.Holds.Has(hold.Waiting) {
+		return recorded != ""
+	}
+	// Those that it waits for until Succeeded make it run again, and give it their outputs.
+	isKnown := recorded != "" || t.Record != nil && t.Baseline.Occasion.Number > 0
+	return isKnown && slices.ContainsFunc(t.Desired.DependsOn, func(d manifest.Dependency) bool { return d.Until == manifest.UntilSucceeded })
+}
+
+// ChangesRunRules reports whether Git has other rules for the task's runs than were applied.
+func (t *Task) ChangesRunRules() bool {
+	return t.Desired != nil && t.Desired.RunRules != t.Baseline.Series.RunRules
 }
 
 func (t *Task) compareLaunch(live *substrate.Template) {
@@ -180,7 +199,7 @@ func (t *Task) movedInGit(wantedDigest string) bool {
 	case t.Desired == nil:
 		return !recorded.Holds.Has(hold.Retired)
 	}
-	return recorded.Holds.Has(hold.Retired) || recorded.Holds.Has(hold.Suspended) != t.Desired.Suspend || t.SwapsDependencies() ||
+	return recorded.Holds.Has(hold.Retired) || recorded.Holds.Has(hold.Suspended) != t.Desired.Suspend || t.SwapsDependencies() || t.ChangesRunRules() ||
 		launchHashOf(recorded.Template) != t.Desired.LaunchHash || recorded.EgressDigest != wantedDigest
 }
 

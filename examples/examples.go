@@ -1,4 +1,5 @@
-// Package examples holds the files that `axsync init` writes. Beside them, teams/ shows layering.
+// Package examples holds the files that `axsync init` writes. Beside them, teams/ shows layering,
+// and nightly/ and triage/ show runs.
 package examples
 
 import "embed"

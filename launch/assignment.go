@@ -53,8 +53,10 @@ type Assignment struct {
 	Spec    Spec   `json:"spec"`
 	// Resolved answers the registry queries of Spec. Like an image's digest, it is pinned.
 	Resolved []Resolution `json:"resolved,omitempty"`
-	// Fresh empties the durable volume before this Run's first set-up.
-	Fresh bool `json:"fresh,omitempty"`
+	Occasion Occasion     `json:"occasion,omitzero"`
+	// Series is here to outlive the state store.
+	Series Series `json:"series,omitzero"`
+	Handover
 }
 
 // Variable is one entry of a template's environment.

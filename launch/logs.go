@@ -20,3 +20,10 @@ func ParseLogCursor(text string) (c LogCursor, isCursor bool) {
 	_, err := fmt.Sscanf(text, "%d.%d.%d", &c.Log, &c.Boot, &c.Position)
 	return c, err == nil
 }
+
+const (
+	// LogViewsHeader is in the answer of a runner that knows ?run= and ?timestamps=.
+	LogViewsHeader = "Axsync-Log-Views"
+	// LogStampBytes is the length of what ?timestamps=true puts at the start of the answer and of each further line.
+	LogStampBytes = len("2006-01-02T15:04:05Z ")
+)

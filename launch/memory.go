@@ -29,7 +29,7 @@ func MemoryOverrun(dir fs.FS) string {
 	if !strings.Contains(events, "\noom_kill ") || strings.Contains(events, "\noom_kill 0\n") || strings.Contains(events, "\noom 0\n") {
 		return ""
 	}
-	return "ended at its memory limit of " + memoryQuantity(MemoryLimit(dir)) + "; raise resources.limits.memory"
+	return MemoryLimitMessage + " of " + memoryQuantity(MemoryLimit(dir)) + "; raise resources.limits.memory"
 }
 
 func memoryQuantity(bytes int64) string {

@@ -79,6 +79,10 @@ type Status struct {
 	Usage Usage `json:"usage,omitzero"`
 	// Evicted says that the task's worker is about to go, and that all since the last snapshot goes with it.
 	Evicted bool `json:"evicted,omitempty"`
+	// KnowsRuns is false for a runner of the first release, which reads nothing of an Occasion or a Handover but Fresh.
+	KnowsRuns bool `json:"knowsRuns,omitempty"`
+	// HasOutput says that a run which has ended left AX_OUTPUT_FILE.
+	HasOutput bool `json:"hasOutput,omitempty"`
 	// Simulated says that nothing really runs.
 	Simulated bool `json:"simulated,omitempty"`
 }

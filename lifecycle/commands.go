@@ -1,10 +1,8 @@
 package lifecycle
 
 import (
-	"errors"
-	"fmt"
+	"time"
 
-	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -68,7 +66,14 @@ func startWaiting(m *Move, e DependenciesMet) error {
 	if !m.Holds.Any() {
 		m.run()
 	}
-	return nil
+	if len(e.Outputs) == 0 {
+		return nil
+	}
+	if e.Template == nil || e.Template.Owner == "" {
+		return errForeignTemplate
+	}
+	m.Content = new(*e.Template)
+	return m.passOutputs(e.Outputs)
 }
 
 // finish holds a task whose run has ended, and frees its worker.
@@ -77,42 +82,26 @@ func finish(m *Move, e Exited) error {
 		return errNothingToDo
 	}
 	m.beginCommand()
-	m.Holds = m.Holds.Union(e.Outcome.Hold())
-	m.Record.Outcome, m.Record.Holds = e.Outcome, m.Record.Holds.Without(hold.Finished).Union(e.Outcome.Hold())
-	return nil
-}
-
-func rerun(m *Move, e Rerun) error {
-	if e.Template == nil || e.Template.Owner == "" {
-		return errors.New("its template is not the one that axsync made; apply first")
+	// The runner's clock is not ours, and a sandbox may lie. Slots and retries are timed from this.
+	outcome := *e.Outcome
+	if outcome.Time.After(m.now) || outcome.Time.Before(m.task.Actor.Created.Truncate(time.Second)) {
+		outcome.Time = m.now
 	}
-	m.beginCommand()
-	template, record := *e.Template, m.Record
-	template.Run, template.Fresh = launch.Digest(fmt.Append(nil, template.Run, e.Fresh)), e.Fresh
-	m.Content, m.Template, m.Course = &template, template.Ref(), Start
-	m.Holds, record.Holds = m.Holds.Without(hold.Finished), record.Holds.Without(hold.Finished)
-	record.Run, record.Template, record.Outcome = template.Run, m.Template.Name, nil
-	return refusalOf(m.Holds)
+	m.Holds = m.Holds.Union(outcome.Hold())
+	m.Record.Outcome, m.Record.Holds = &outcome, m.Record.Holds.Without(hold.Finished).Union(outcome.Hold())
+	return nil
 }
 
 // fork suspends a running task for the copy, and resumes it.
 func fork(m *Move, e Fork) error {
 	actor := m.task.Actor
 	if !actor.IsUp() && !actor.HasSnapshot {
-		return errors.New("it has never run, so it has no files")
+		return ErrNeverRan
 	}
 	m.beginCommand()
 	m.NewTag, m.Course = e.Tag, Stop
 	if actor.IsUp() && !m.Holds.Any() {
 		m.Course = Cycle
 	}
-	return nil
-}
-
-func read(m *Move, e Read) error {
-	if !m.Holds.Has(hold.Finished) {
-		return refusalOf(m.Holds)
-	}
-	m.Read = e.Do
 	return nil
 }

@@ -11,6 +11,8 @@ func keep(m *Move, e Deferred) error {
 	task, actor, intent := m.task, m.task.Actor, m.task.Baseline.Intent
 	// Only what ran before comes back. A task that is half made waits for its change.
 	wasInterrupted := intent.From == state.Up && (actor.Holds.Has(hold.Changing) || intent.To == state.Up && !actor.IsUp())
+	// A run that an event began is no change, so nothing defers it.
+	wasInterrupted = wasInterrupted || intent.Kind == state.Upkeep && intent.To == state.Up && !actor.IsUp() && !task.Baseline.Occasion.IsOfCommit()
 	crashed := m.From == Crashed && !e.Frozen && task.Desired != nil && !actor.Holds.Any()
 	comesBack := !actor.Holds.Without(hold.Changing).Any() && (wasInterrupted || crashed)
 	if comesBack {

@@ -31,7 +31,9 @@ func create(m *Move, e Desired) error {
 func follow(m *Move, e Desired) error {
 	task := m.task
 	m.want(e)
-	if task.Stale || e.Repinned || m.isNewRun(e) || task.TemplateGone {
+	// Between runs a move costs nothing, and lets new rules outlive the state store.
+	storesRules := task.ChangesRunRules() && (m.From == Finished || m.From == Scheduled)
+	if task.Stale || e.Repinned || m.isNewRun(e) || task.TemplateGone || storesRules {
 		m.Content = m.template(e, cmp.Or(task.RunnerImage, e.RunnerImage))
 		ref := m.Content.Ref()
 		m.Record.Template = ref.Name
@@ -46,7 +48,7 @@ func follow(m *Move, e Desired) error {
 	}
 	m.cutIfDue(e.CutConnections)
 	m.resumeRollout()
-	m.confirms = task.SwapsDependencies()
+	m.confirms = task.SwapsDependencies() || task.ChangesRunRules()
 	m.FromGit = m.FromGit || e.Repinned || m.Holds.Has(hold.Waiting) != task.Actor.Holds.Has(hold.Waiting)
 	return nil
 }
@@ -56,7 +58,9 @@ func (m *Move) want(e Desired) {
 	task, desired, record := m.task, m.task.Desired, m.Record
 	if m.isNewRun(e) {
 		record.Run, record.Outcome = launch.Digest([]byte(task.Baseline.Run+desired.LaunchHash)), nil
+		record.Occasion, _ = m.nextRun(launch.Occasion{Cause: launch.ByApply}, task.Handover)
 	}
+	m.wantSeries()
 	record.OwnHash, record.Image, record.Pinned = desired.OwnHash, desired.Launch.Image, e.Image
 	record.Gateway, record.DependsOn, record.Halt = desired.Gateway, desired.DependsOnHash, nil
 	if task.FromGit {
@@ -69,6 +73,9 @@ func (m *Move) want(e Desired) {
 	target := fmt.Appendln(nil, desired.LaunchHash, e.Image, record.EgressDigest, desired.Suspend, e.Resolved)
 	if task.SwapsDependencies() {
 		target = append(target, desired.DependsOnHash...)
+	}
+	if task.ChangesRunRules() {
+		target = fmt.Append(target, desired.RunRules)
 	}
 	m.Target = launch.Digest(target)
 }
@@ -84,7 +91,10 @@ func (m *Move) wantedHolds() hold.Set {
 		holds = holds.With(hold.Suspended, cmp.Or(live.Since(hold.Suspended), m.now))
 	}
 	// Dependencies gate the start of a run, and never stop one that has begun.
-	begins := task.IsNew() || live.Has(hold.Waiting) || task.Baseline.Outcome != nil
+	begins := task.IsNew() || isUnbegun(live) || task.Baseline.Outcome != nil
+	if task.Desired.Schedule != "" && m.Record.Outcome == nil && m.Record.Occasion.IsOfCommit() && (task.IsNew() || isUnbegun(live)) {
+		return holds.With(hold.Scheduled, cmp.Or(live.Since(hold.Scheduled), m.now))
+	}
 	if len(task.Desired.DependsOn) > 0 && begins && m.Record.Outcome == nil {
 		holds = holds.With(hold.Waiting, cmp.Or(live.Since(hold.Waiting), m.now))
 	}
@@ -96,6 +106,10 @@ func (m *Move) wantedHolds() hold.Set {
 // with any change, since the cause may have been its Workspace or its Gateway.
 func (m *Move) isNewRun(e Desired) bool {
 	task := m.task
+	// A task with a schedule takes a new spec at its next slot.
+	if task.Desired.Schedule != "" && task.Baseline.Outcome != nil {
+		return false
+	}
 	if outcome := task.Baseline.Outcome; outcome != nil && !outcome.Ran {
 		return task.Stale || e.Repinned || task.FromGit && task.EgressDiffers()
 	}
@@ -106,9 +120,19 @@ func (m *Move) isNewRun(e Desired) bool {
 }
 
 func (m *Move) template(e Desired, runnerImage string) *substrate.Template {
-	desired := m.task.Desired
+	desired, record, handover := m.task.Desired, m.Record, m.task.Handover
+	if m.isNewRun(e) {
+		handover.Fresh, handover.Inputs = false, nil
+		_, handover.Past = m.nextRun(record.Occasion, m.task.Handover)
+	}
+	if isUnbegun(m.Holds) {
+		handover.Outputs = nil
+	}
 	return &substrate.Template{
 		Owner: e.Owner, LaunchHash: desired.LaunchHash, Image: e.Image, RunnerImage: runnerImage,
-		Assignment: launch.Assignment{Run: m.Record.Run, OwnHash: m.Record.OwnHash, Spec: desired.Launch, Resolved: e.Resolved},
+		Assignment: launch.Assignment{
+			Run: record.Run, OwnHash: record.OwnHash, Spec: desired.Launch, Resolved: e.Resolved,
+			Occasion: record.Occasion, Series: record.Series, Handover: handover,
+		},
 	}
 }

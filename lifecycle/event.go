@@ -68,20 +68,23 @@ type Evicted struct{ Worker string }
 type Unanswered struct{}
 
 // DependenciesMet says that the dependencies with this hash are met.
-type DependenciesMet struct{ DependsOn string }
+type DependenciesMet struct {
+	DependsOn string
+	Outputs   []launch.Output
+	Template  *substrate.Template
+}
+
+// With is as for FromTemplate.
+func (e DependenciesMet) With(template *substrate.Template) Event {
+	e.Template = template
+	return e
+}
 
 // Suspend frees a task's worker until a request or Resume wakes it.
 type Suspend struct{}
 
 // Resume wakes a suspended task.
 type Resume struct{}
-
-// Rerun starts a task's command again, if Fresh on an empty /workspace.
-type Rerun struct {
-	Fresh bool
-	// Template is the actor's, and nil if that is gone.
-	Template *substrate.Template
-}
 
 // Fork copies a task's files to a tag.
 type Fork struct{ Tag string }
@@ -164,17 +167,6 @@ func (Resume) Kind() Kind { return "Resume" }
 
 // Name is as for Command.
 func (Resume) Name() string { return "resume" }
-
-// Kind is as for Event.
-func (Rerun) Kind() Kind { return "Rerun" }
-
-// Name is as for Command.
-func (e Rerun) Name() string {
-	if e.Fresh {
-		return "rerun --fresh"
-	}
-	return "rerun"
-}
 
 // Kind is as for Event.
 func (Fork) Kind() Kind { return "Fork" }

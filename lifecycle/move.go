@@ -53,8 +53,9 @@ type Goal struct {
 	// took it down, and never saw it become Ready.
 	Fallback *state.Fallback
 	Unproven bool
-	// Read is called while a finished task is awake.
-	Read func() error
+	// Read is called while a finished task is awake or, with a Reader, while a copy runs on that template.
+	Read   func() error
+	Reader *substrate.Template
 
 	// confirms says that the move has to be judged or finished even if Substrate needs no write.
 	confirms bool
@@ -143,6 +144,8 @@ func (m *Move) arrival() State {
 	switch {
 	case m.Course == Delete || m.Record == nil:
 		return Absent
+	case m.Reader != nil:
+		return m.From
 	case m.Record.Holds.IsQuarantined():
 		return Quarantined
 	case m.Runs():
@@ -160,7 +163,11 @@ func (m *Move) arrival() State {
 // intent adds this move to whatever an earlier one has left undone.
 func (m *Move) intent() state.Intent {
 	intent := m.task.Baseline.Intent
-	if m.FromGit || m.Content != nil && m.Target == "" {
+	if m.Reader != nil {
+		intent.Kind = cmp.Or(intent.Kind, state.Upkeep)
+		return intent
+	}
+	if m.FromGit {
 		intent.Kind = state.Change
 	}
 	intent.Kind, intent.Target = cmp.Or(intent.Kind, state.Upkeep), cmp.Or(m.Target, intent.Target)

@@ -69,6 +69,7 @@ func release(m *Move, e Release) error {
 		return errNothingToDo
 	}
 	m.confirms = true
+	m.forgiveRuns()
 	record.Holds, record.Why = record.Holds.Without(e.Hold), maps.Clone(record.Why)
 	delete(record.Why, e.Hold)
 	if len(record.Why) == 0 {

@@ -21,6 +21,8 @@ const (
 	OpStoreTemplate Op = "storeTemplate"
 	// OpRead wakes a finished task, and calls the goal's Read.
 	OpRead Op = "read"
+	// OpReadCopy calls it while a copy of the task's files is served.
+	OpReadCopy Op = "readCopy"
 	// OpStop holds a task, so that no request wakes it again, and suspends it.
 	OpStop    Op = "stop"
 	OpTag     Op = "tag"
@@ -42,6 +44,9 @@ func (m *Move) route() (ops []Op) {
 		}
 	}
 	task, actor := m.task, m.task.Actor
+	if m.Reader != nil {
+		return []Op{OpReadCopy}
+	}
 	narrows := !task.IsNew() && m.Reach.Revokes()
 	add(OpNarrow, narrows)
 	switch {

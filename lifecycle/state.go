@@ -27,6 +27,7 @@ const (
 	// Held has a hold that needs no rules of its own, such as `suspend: true`.
 	Held        State = "Held"
 	Waiting     State = "Waiting"
+	Scheduled   State = "Scheduled"
 	Finished    State = "Finished"
 	Retired     State = "Retired"
 	Quarantined State = "Quarantined"
@@ -34,10 +35,12 @@ const (
 
 // States lists every state.
 func States() []State {
-	return []State{Absent, Deleting, Unstarted, Running, Asleep, Crashed, Held, Waiting, Finished, Retired, Quarantined}
+	return []State{Absent, Deleting, Unstarted, Running, Asleep, Crashed, Held, Waiting, Scheduled, Finished, Retired, Quarantined}
 }
 
-var holdStates = map[hold.Reason]State{hold.Retired: Retired, hold.Finished: Finished, hold.Waiting: Waiting, hold.Changing: Unstarted}
+var holdStates = map[hold.Reason]State{
+	hold.Retired: Retired, hold.Finished: Finished, hold.Waiting: Waiting, hold.Scheduled: Scheduled, hold.Changing: Unstarted,
+}
 
 // StateOf goes by the actor, except that a quarantine stands even if that was tampered with.
 func StateOf(task *diff.Task) State {

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -71,7 +70,8 @@ func (s Sighting) Outcome() *state.Outcome {
 	}
 	const maxConditions = 10
 	outcome := &state.Outcome{
-		Time: time.Now().UTC().Truncate(time.Second), Ran: s.Runner.Stage == launch.Exited, ExitCode: s.Runner.ExitCode,
+		Time: cmp.Or(s.Runner.FinishedAt, time.Now()).UTC().Truncate(time.Second), Started: s.Runner.StartedAt.UTC().Truncate(time.Second),
+		NoOutput: s.Runner.KnowsRuns && !s.Runner.HasOutput, Ran: s.Runner.Stage == launch.Exited, ExitCode: s.Runner.ExitCode,
 		Message: storable(s.Runner.Message), Usage: s.Runner.Usage,
 	}
 	for _, c := range s.Runner.Conditions[:min(len(s.Runner.Conditions), maxConditions)] {
@@ -81,15 +81,19 @@ func (s Sighting) Outcome() *state.Outcome {
 	return outcome
 }
 
+func (s Sighting) outcomeWith(recorded state.Task) *state.Outcome {
+	if s.Actor != nil && s.Actor.Holds.Has(hold.Finished) {
+		return cmp.Or(recorded.Outcome, state.OutcomeOf(s.Actor.Holds))
+	}
+	return s.Outcome()
+}
+
 // storable bounds text from a sandbox before it is recorded.
 func storable(text string) string { return fmt.Sprintf("%.1000s", display.Redact(text)) }
 
 // Status judges a sighting beside the task's record.
 func (s Sighting) Status(recorded state.Task) Status {
-	outcome := s.Outcome()
-	if s.Actor != nil && s.Actor.Holds.Has(hold.Finished) {
-		outcome = cmp.Or(recorded.Outcome, state.OutcomeOf(s.Actor.Holds))
-	}
+	outcome := s.outcomeWith(recorded)
 	phase, ready := s.phase(recorded, outcome)
 	ready.Type, ready.Status = "Ready", cmp.Or(ready.Status, conditionFalse)
 	status := Status{Phase: phase, Conditions: []launch.Condition{ready}}
@@ -135,12 +139,8 @@ func (s Sighting) phase(recorded state.Task, outcome *state.Outcome) (Phase, lau
 	reason, isHeld := actor.Holds.Without(hold.Changing).Union(outcome.Hold()).First()
 	ended := isHeld && reason == hold.Finished
 	switch {
-	case ended && slices.ContainsFunc(outcome.Conditions, func(c launch.Condition) bool { return c.Type == launch.DiskSpace }):
-		return PhaseFailed, because("DiskFull", outcome.Message)
-	case ended && !outcome.Ran:
-		return PhaseFailed, because("StartFailed", outcome.Message)
-	case ended && outcome.ExitCode != 0:
-		return PhaseFailed, because("CommandFailed", outcome.Failure())
+	case ended && !outcome.Succeeded():
+		return PhaseFailed, because(outcome.Reason(), outcome.Failure())
 	case isHeld:
 		row := reason.Row()
 		message := strings.ReplaceAll(row.Message, "{since}", actor.Holds.Since(reason).Format(time.RFC3339))

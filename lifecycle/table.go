@@ -31,7 +31,7 @@ var (
 	gone = in(Absent, Deleting)
 	// down tasks have no hold, and held ones have one that is no quarantine.
 	down = in(Unstarted, Asleep, Crashed)
-	held = in(Waiting, Held, Finished, Retired)
+	held = in(Waiting, Scheduled, Held, Finished, Retired)
 	// free tasks exist, and are Git's to change.
 	free  = slices.Concat(in(Running), down, held)
 	exist = slices.Concat(free, in(Quarantined))
@@ -40,8 +40,8 @@ var (
 // table has exactly one rule for each event in each state.
 var table = []rule{
 	// What Git says.
-	on(gone, create, Running, Waiting, Held, Finished, Quarantined),
-	on(free, follow, Running, Asleep, Waiting, Held, Finished),
+	on(gone, create, Running, Waiting, Scheduled, Held, Finished, Quarantined),
+	on(free, follow, Running, Asleep, Waiting, Scheduled, Held, Finished),
 	on(in(Quarantined), stayInQuarantine[Desired]),
 
 	on(in(Absent), forget),
@@ -55,7 +55,7 @@ var table = []rule{
 
 	// What a sweep asks.
 	on(gone, reconsider),
-	on(exist, restore, Running, Asleep, Waiting, Held, Finished, Retired, Absent),
+	on(exist, restore, Running, Asleep, Waiting, Scheduled, Held, Finished, Retired, Absent),
 
 	// What the watcher sees.
 	on(gone, nothing[Exited]),
@@ -76,6 +76,16 @@ var table = []rule{
 	on(in(Waiting, Held), startWaiting, Running, Held),
 	on(except(Waiting, Held), nothing[DependenciesMet]),
 
+	// What the timetable and the ends of other runs say.
+	on(slices.Concat(in(Running, Scheduled, Finished), down), runSlot, Running, Waiting),
+	on(slices.Concat(gone, in(Waiting, Held, Retired, Quarantined)), nothing[Slot]),
+
+	on(in(Finished), retry, Running),
+	on(except(Finished), nothing[Retry]),
+
+	on(slices.Concat(in(Running, Waiting, Scheduled, Finished), down), followRound, Waiting),
+	on(slices.Concat(gone, in(Held, Retired, Quarantined)), nothing[DependencyRan]),
+
 	// What an operator says.
 	on(gone, refuse[Suspend]),
 	on(exist, stop[Suspend], Asleep),
@@ -83,7 +93,7 @@ var table = []rule{
 	on(slices.Concat(in(Running), down), resume, Running),
 	on(slices.Concat(gone, held, in(Quarantined)), refuse[Resume]),
 
-	on(slices.Concat(in(Running, Finished), down), rerun, Running),
+	on(slices.Concat(in(Running, Scheduled, Finished), down), rerun, Running),
 	on(slices.Concat(gone, in(Waiting, Held, Retired, Quarantined)), refuse[Rerun]),
 
 	on(free, fork, Asleep),
@@ -92,7 +102,7 @@ var table = []rule{
 	on(gone, refuse[Quarantine]),
 	on(exist, quarantine, Quarantined),
 
-	on(in(Quarantined), release, Running, Unstarted, Asleep, Waiting, Held, Finished, Retired, Absent),
+	on(in(Quarantined), release, Running, Unstarted, Asleep, Waiting, Scheduled, Held, Finished, Retired, Absent),
 	on(except(Quarantined), nothing[Release]),
 
 	on(gone, refuse[Adopt]),
@@ -105,6 +115,9 @@ var table = []rule{
 
 	on(in(Finished, Retired), read),
 	on(except(Finished, Retired), refuse[Read]),
+
+	on(except(Absent, Deleting, Running), readCopy),
+	on(in(Absent, Deleting, Running), refuse[ReadCopy]),
 }
 
 func except(states ...State) []State {

@@ -61,6 +61,10 @@ func sidesIn(s State) diff.Sides {
 	case Waiting:
 		desired.DependsOn, desired.DependsOnHash, record.DependsOn = []manifest.Dependency{{}}, "db", "db"
 		holdFor(hold.Waiting)
+	case Scheduled:
+		desired.Schedule, record.Series = "@hourly", launch.Series{RunRules: launch.RunRules{Schedule: "@hourly"}, SlotsUntil: now}
+		actor.HasSnapshot = false
+		holdFor(hold.Scheduled)
 	case Finished:
 		record.Outcome = &state.Outcome{Time: now.Add(-time.Hour)}
 		holdFor(hold.Finished)
@@ -89,8 +93,24 @@ func wanting(name string, edit func(*diff.Sides), event Event) variant {
 	return variant{name, func(sides *diff.Sides) Event { edit(sides); return event }}
 }
 
+// withRules makes each kind of run due: slots have passed, and a run that has ended has failed.
+func withRules(name string, rules launch.RunRules, event FromTemplate) variant {
+	return variant{name, func(sides *diff.Sides) Event {
+		record := sides.Record.Task
+		record.Series = launch.Series{RunRules: rules, SlotsUntil: now.Add(-2 * time.Hour)}
+		if round, isRound := event.(DependencyRan); isRound {
+			record.DependsOn = round.DependsOn
+		}
+		if record.Outcome != nil {
+			record.Outcome.ExitCode = 1
+		}
+		return event.With(sides.Template)
+	}}
+}
+
 func withCommand(sides *diff.Sides) {
 	changed := desiredTask("other")
+	changed.RunRules = sides.Desired.RunRules
 	changed.Suspend, changed.DependsOn, changed.DependsOnHash = sides.Desired.Suspend, sides.Desired.DependsOn, sides.Desired.DependsOnHash
 	sides.Desired = changed
 }
@@ -112,6 +132,13 @@ var variants = []variant{
 	plain(DependenciesMet{DependsOn: "db"}), plain(Suspend{}), plain(Resume{}),
 	{"Rerun", func(sides *diff.Sides) Event { return Rerun{Template: sides.Template} }},
 	{"Adopt", func(sides *diff.Sides) Event { return Adopt{Owner: "heir", Template: sides.Template} }}, plain(Destroy{}),
+	withRules("Slot", launch.RunRules{Schedule: "@hourly"}, Slot{}),
+	withRules("Slot, with overlap: replace", launch.RunRules{Schedule: "@hourly", Overlap: launch.Replace}, Slot{}),
+	withRules("Retry", launch.RunRules{Retries: 1}, Retry{}),
+	withRules("DependencyRan", launch.RunRules{}, DependencyRan{DependsOn: "db", Round: Round{At: now}}),
+	withRules("DependenciesMet, with outputs", launch.RunRules{}, DependenciesMet{DependsOn: "db", Outputs: []launch.Output{{Task: "db"}}}),
+	withRules("ReadCopy", launch.RunRules{}, ReadCopy{}),
+	wanting("Desired, with a schedule", func(sides *diff.Sides) { sides.Desired.Schedule = "@daily" }, Desired{Owner: owner}),
 	plain(Fork{Tag: "tag"}), plain(Quarantine{Hold: hold.GatewayQuarantined}), plain(Release{Hold: hold.Quarantined}),
 	plain(Narrow{Limit: func(egress.Policy) egress.Policy { return nil }}), plain(Read{Do: func() error { return nil }}),
 }

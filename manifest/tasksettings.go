@@ -22,6 +22,7 @@ type TaskSettings struct {
 	NoCheckpoint bool `json:"noCheckpoint,omitempty"`
 	// ForkOf is the Substrate tag that a new task starts from.
 	ForkOf string `json:"forkOf,omitempty"`
+	launch.RunRules
 }
 
 // taskSettings declares each setting: its name, how it is read, and where its value goes.
@@ -49,6 +50,12 @@ var taskSettings = []taskSetting{
 		c.Launch.OwnRunner, c.runnerAt = runner.name == imageRunner, runner.at
 	}),
 	setting("pool", value.pool, func(c *choices, labels map[string]string) { c.Launch.Pool = labels }),
+	setting("schedule", value.schedule, func(c *choices, text string) { c.Schedule = text }),
+	setting("timeZone", value.zoneName, func(c *choices, zone string) { c.TimeZone = zone }),
+	setting("overlap", value.overlap, func(c *choices, overlap launch.Overlap) { c.Overlap = overlap }),
+	setting("retries", value.retries, func(c *choices, retries int) { c.Retries = retries }),
+	setting("retryDelay", value.duration, func(c *choices, delay time.Duration) { c.RetryDelay = delay }),
+	setting("workspace", value.isFresh, func(c *choices, isFresh bool) { c.FreshWorkspace = isFresh }),
 	setting("dependsOn", value.dependsOn, func(c *choices, list *dependsOn) { c.dependsOn = list }),
 	setting("forkOf", value.label, func(c *choices, tag string) { c.ForkOf = tag }),
 	setting("matrix", value.matrix, func(c *choices, m *matrix) { c.matrix = m }),

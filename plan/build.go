@@ -16,6 +16,7 @@ func Build(input Input) *Plan {
 	b := builder{Input: input, plan: &Plan{
 		FormatVersion: FormatVersion, Fleet: input.Fleet, Env: input.Env, Commit: input.Commit, Narrowed: input.Narrowed,
 		Changes: []*Change{}, Violations: []Violation{}, Unstarted: map[manifest.Key]string{},
+		Alarms: map[manifest.Key]lifecycle.Alarm{}, Rounds: map[manifest.Key]lifecycle.Round{},
 		Settings: input.Settings, IsRollback: input.IsRollback,
 	}}
 	b.plan.Allowed = b.plan
@@ -46,6 +47,7 @@ func Build(input Input) *Plan {
 	b.guardRemovals()
 	b.plan.noteFallbacks()
 	b.explain()
+	b.explainRuns()
 	b.findUnused()
 	return b.plan
 }
@@ -137,13 +139,14 @@ func (b *builder) note(task *diff.Task, move *lifecycle.Move) {
 	if desired == nil {
 		return
 	}
+	b.noteRuns(task, move)
 	if move != nil && len(move.Ops) == 0 {
 		p.Unchanged++
 	}
-	switch outcome := task.Baseline.Outcome; {
-	case state == lifecycle.Waiting && !b.Deferred[task.Key]:
+	switch outcome, occasion := task.Baseline.Outcome, task.Baseline.Occasion; {
+	case state == lifecycle.Waiting && (!b.Deferred[task.Key] || !occasion.IsOfCommit()):
 		p.Waiting = append(p.Waiting, task.Key)
-	case state == lifecycle.Finished && outcome != nil && !outcome.Ran:
+	case state == lifecycle.Finished && outcome != nil && !outcome.Ran && occasion.IsOfCommit():
 		p.Unstarted[task.Key] = outcome.Message
 	case !starts && (state == lifecycle.Running || state == lifecycle.Asleep && desired.IdleSuspend > 0):
 		p.Active = append(p.Active, Active{task.Key, lifecycle.SavedUntil(task.Baseline, actor)})

@@ -27,7 +27,7 @@ func (b *builder) describe(step *Step, task *diff.Task, event lifecycle.Event, p
 	switch event := event.(type) {
 	case lifecycle.Desired:
 		change.Action, change.Effect = describeDesired(task, move)
-		change.Fields = fieldsOf(task, event.Image, pinFields)
+		change.Fields = append(fieldsOf(task, event.Image, pinFields), runFields(recorded.Series.RunRules, task.Desired.RunRules, b.Now)...)
 		if halt := recorded.Halt; halt != nil && halt.Target == step.Target && !b.Retry && !move.Unproven {
 			b.halt, step.Halted = halt.Reason, true
 		}
@@ -60,6 +60,10 @@ func describeDesired(task *diff.Task, move *lifecycle.Move) (Action, string) {
 	}
 	moves, runs, actor := move.Has(lifecycle.OpMove), move.Runs(), task.Actor
 	switch {
+	case moves && !runs && !task.Stale && task.ChangesRunRules() && move.To == move.From:
+		return Update, "counts from its next run"
+	case moves && task.Desired.Schedule != "" && move.To == move.From && (move.To == lifecycle.Finished || move.To == lifecycle.Scheduled):
+		return Update, "takes the new spec at its next run"
 	case moves && move.Holds.Has(hold.Waiting):
 		return Restart, "starts once its dependencies are met"
 	case move.Has(lifecycle.OpRecover):
@@ -92,6 +96,8 @@ func describeNew(move *lifecycle.Move) string {
 	switch {
 	case move.To == lifecycle.Quarantined:
 		return "its Gateway is in quarantine, so it gets no egress and does not start"
+	case move.To == lifecycle.Scheduled:
+		return "starts by its schedule"
 	case move.Holds.Has(hold.Waiting):
 		return "starts once its dependencies are met"
 	case move.Source.Name != "":

@@ -70,6 +70,8 @@ type Input struct {
 	// Runner is for new tasks; a task keeps its own for life.
 	Runner     Pin
 	AllowPrune bool
+	// Unfollowed says that no loop follows the fleet.
+	Unfollowed bool
 	// EgressCaveat becomes a note when a running task's reach changes.
 	EgressCaveat string
 }

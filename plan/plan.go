@@ -6,6 +6,7 @@ import (
 
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 )
 
@@ -85,6 +86,9 @@ type Plan struct {
 	Waiting []manifest.Key `json:"-"`
 	// Unstarted has the cause for each unchanged task whose command could not start.
 	Unstarted map[manifest.Key]string `json:"-"`
+	// Alarms says when tasks are to run again, and Rounds which of them have their dependents do so.
+	Alarms map[manifest.Key]lifecycle.Alarm `json:"-"`
+	Rounds map[manifest.Key]lifecycle.Round `json:"-"`
 	// Policies are to be stored, by digest, for the records that name them.
 	Policies map[string]egress.Policy `json:"-"`
 	Unused   Unused                   `json:"-"`

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,9 @@ type Task struct {
 	Template string `json:"template,omitempty"`
 	OwnHash  string `json:"ownHash,omitempty"`
 	Run      string `json:"run,omitempty"`
+	// Occasion is that of Run, and Series has the rules for runs that were last applied.
+	Occasion launch.Occasion `json:"occasion,omitzero"`
+	Series   launch.Series   `json:"series,omitzero"`
 	// Image is as written, and Pinned is the reference with its digest.
 	Image  string `json:"image,omitempty"`
 	Pinned string `json:"pinned,omitempty"`
@@ -113,7 +117,10 @@ type Halt struct {
 
 // Outcome is how a run ended.
 type Outcome struct {
-	Time time.Time `json:"time"`
+	Time    time.Time `json:"time"`
+	Started time.Time `json:"started,omitzero"`
+	// NoOutput says that the runner saw no AX_OUTPUT_FILE, so nobody needs to wake it for that.
+	NoOutput bool `json:"noOutput,omitempty"`
 	// Ran is false when set-up failed or the command could not start; ExitCode then means nothing.
 	Ran      bool   `json:"ran,omitempty"`
 	ExitCode int    `json:"exitCode,omitempty"`
@@ -133,8 +140,39 @@ func OutcomeOf(holds hold.Set) *Outcome {
 	return outcome
 }
 
-// Failure says how a command that ran has failed.
+// Succeeded reports whether the command exited with 0.
+func (o *Outcome) Succeeded() bool { return o.Ran && o.ExitCode == 0 }
+
+// Reason names the end in one word.
+func (o *Outcome) Reason() string {
+	switch {
+	case o.Succeeded():
+		return "Completed"
+	case slices.ContainsFunc(o.Conditions, func(c launch.Condition) bool { return c.Type == launch.DiskSpace }):
+		return "DiskFull"
+	case !o.Ran:
+		return "StartFailed"
+	case strings.HasPrefix(o.Message, launch.TimeLimitMessage):
+		return "TimeLimitReached"
+	case strings.HasPrefix(o.Message, launch.MemoryLimitMessage):
+		return "MemoryLimitReached"
+	}
+	return "CommandFailed"
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Failure says how a run has failed.
 func (o *Outcome) Failure() string {
+	if !o.Ran {
+		return o.Message
+	}
 	return strings.TrimSuffix(fmt.Sprintf("the command exited with code %d: %s", o.ExitCode, o.Message), ": ")
 }
 

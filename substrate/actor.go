@@ -40,7 +40,9 @@ type Actor struct {
 	HasSnapshot bool
 	// LosesMemory says that its snapshots have only files, so that each resume starts the command again.
 	LosesMemory bool
-	Worker      string
+	// SnapshotOf is the UID of the template under which the newest snapshot was taken.
+	SnapshotOf string
+	Worker     string
 	// SourceTag is set for a fork.
 	SourceTag string
 	// CrashMessage is set while State is Crashed.
@@ -58,6 +60,12 @@ func (a *Actor) IsBroken() bool { return a.State == Crashed || a.State == Revert
 
 func actorOf(actor *ateapi.Actor) *Actor {
 	metadata, status := actor.GetMetadata(), actor.GetStatus()
+	var newest *ateapi.Snapshot
+	for _, snapshot := range status.GetSnapshots() {
+		if snapshot.GetGeneration() >= newest.GetGeneration() {
+			newest = snapshot
+		}
+	}
 	return &Actor{
 		Key:          manifest.Key{Kind: manifest.KindTask, Atespace: metadata.GetAtespace(), Name: metadata.GetName()},
 		UID:          metadata.GetUid(),
@@ -68,6 +76,7 @@ func actorOf(actor *ateapi.Actor) *Actor {
 		Template:     TemplateRef{actor.GetActorTemplate().GetAtespace(), actor.GetActorTemplate().GetName()},
 		Holds:        hold.FromLabels(actor.GetWorkerSelector().GetMatchLabels()),
 		HasSnapshot:  len(status.GetSnapshots()) > 0,
+		SnapshotOf:   newest.GetActorTemplateUid(),
 		Worker:       status.GetWorkerAssignment().GetWorkerPod(),
 		SourceTag:    actor.GetSourceTag().GetName(),
 		CrashMessage: explainCrash(display.Mask(status.GetCrash().GetMessage())),

@@ -115,6 +115,9 @@ func (r *Router) StatusOn(ctx context.Context, key manifest.Key, worker string) 
 	if status.ExitCode < 0 || status.ExitCode > 255 {
 		return launch.Status{}, fmt.Errorf("the runner reported the impossible exit code %d", status.ExitCode)
 	}
+	if !status.KnowsRuns && !status.Simulated && status.Stage != launch.Paused {
+		status.Conditions = append(status.Conditions, oldRunner)
+	}
 	return maskStatus(status), nil
 }
 
@@ -155,10 +158,15 @@ func (r *Router) Save(ctx context.Context, key manifest.Key) {
 
 // ask returns only an answer with 200.
 func (r *Router) ask(ctx context.Context, method string, key manifest.Key, path string) (*http.Response, error) {
+	return r.askWith(ctx, method, key, path, http.Header{})
+}
+
+func (r *Router) askWith(ctx context.Context, method string, key manifest.Key, path string, header http.Header) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, r.base+path, nil)
 	if err != nil {
 		return nil, err
 	}
+	request.Header = header
 	request.Header.Set(ateapi.TargetHeader, targetActor(key).String())
 	response, err := r.client.Do(request)
 	if err != nil {
@@ -172,18 +180,18 @@ func (r *Router) ask(ctx context.Context, method string, key manifest.Key, path 
 
 // refusal is an answer other than 200, from the router or from the task behind it.
 type refusal struct {
-	code int
-	text string
+	code           int
+	status, reason string
 }
 
-func (r *refusal) Error() string { return "the router answered " + r.text }
+func (r *refusal) Error() string { return "the router answered " + r.status + ": " + r.reason }
 
 func refusalIn(response *http.Response) error {
 	if response.StatusCode == http.StatusOK {
 		return nil
 	}
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 200))
-	return &refusal{response.StatusCode, response.Status + ": " + display.Mask(strings.TrimSpace(string(reason)))}
+	return &refusal{response.StatusCode, response.Status, display.Mask(strings.TrimSpace(string(reason)))}
 }
 
 func answeredWith(err error, code int) bool {

@@ -20,7 +20,11 @@ type LogReader struct {
 	Key    manifest.Key
 	// Tail is the number of lines before the end at which to begin, or negative for all.
 	Tail int
+	// Run is zero for all runs.
+	Run        int
+	Timestamps bool
 
+	inLine  bool
 	cursor  launch.LogCursor
 	resumes bool
 	answers int
@@ -40,18 +44,29 @@ func (l *LogReader) Read(ctx context.Context, to io.Writer, follow bool) error {
 	} else if l.Tail >= 0 {
 		query.Set("tail", strconv.Itoa(l.Tail))
 	}
+	if l.Run > 0 {
+		query.Set("run", strconv.Itoa(l.Run))
+	}
+	query.Set("timestamps", strconv.FormatBool(l.Timestamps))
 	response, err := l.Router.ask(ctx, http.MethodGet, l.Key, launch.LogsPath+"?"+query.Encode())
 	if err != nil {
-		return err
+		return explainRefusal(err)
 	}
 	defer response.Body.Close()
+	if (l.Run > 0 || l.Timestamps) && response.Header.Get(launch.LogViewsHeader) == "" {
+		return ErrOldRunner
+	}
 	l.answers++
 	l.cursor, l.resumes = launch.ParseLogCursor(response.Header.Get(launch.LogCursorHeader))
 	var body io.Reader = response.Body
 	if !follow {
 		body = io.LimitReader(body, maxStoredLog)
 	}
-	copied, err := io.Copy(to, body)
+	copyBody := io.Copy
+	if l.Timestamps {
+		copyBody = l.copyStamped
+	}
+	copied, err := copyBody(to, body)
 	l.cursor.Position += copied
 	return err
 }

@@ -1,6 +1,7 @@
 package substrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,16 +42,33 @@ func (c *Client) Tags(ctx context.Context, atespace string) ([]Tag, error) {
 		return nil, err
 	}
 	// A tag knows its template only by uid.
-	templates := map[string]TemplateRef{}
-	err = c.eachTemplate(ctx, atespace, func(metadata *ateapi.ResourceMetadata) {
-		templates[metadata.GetUid()] = TemplateRef{atespace, metadata.GetName()}
-	})
+	templates, err := c.TemplatesByUID(ctx, atespace)
 	tags := make([]Tag, len(stored))
 	for i, tag := range stored {
 		metadata := tag.GetMetadata()
 		tags[i] = Tag{atespace, metadata.GetName(), metadata.GetCreateTime().AsTime(), templates[tag.GetStatus().GetActorTemplateUid()]}
 	}
 	return tags, err
+}
+
+// TemplatesByUID is for tags and snapshots, which have no template's name.
+func (c *Client) TemplatesByUID(ctx context.Context, atespace string) (map[string]TemplateRef, error) {
+	templates := map[string]TemplateRef{}
+	err := c.eachTemplate(ctx, atespace, func(metadata *ateapi.ResourceMetadata) {
+		templates[metadata.GetUid()] = TemplateRef{atespace, metadata.GetName()}
+	})
+	return templates, err
+}
+
+// TagTemplate returns the template on which a fork of the tag must be created.
+func (c *Client) TagTemplate(ctx context.Context, atespace, name string) (TemplateRef, error) {
+	tags, err := c.Tags(ctx, atespace)
+	for _, tag := range tags {
+		if tag.Name == name && tag.Template.Name != "" {
+			return tag.Template, nil
+		}
+	}
+	return TemplateRef{}, cmp.Or(err, errors.New("the template under which its files were saved is gone; they can be read again once it has run"))
 }
 
 // CreateTag copies a suspended actor's files.

@@ -1,7 +1,9 @@
 package substrate
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -64,6 +66,11 @@ type Template struct {
 	Image       string
 	RunnerImage string
 	launch.Assignment
+	// Access is the secret with which whoever can read the template may fetch the task's files.
+	// A template that is stored without one gets a new one, and one of the first release has none.
+	Access string
+	// UID is set for a template that was read.
+	UID string
 }
 
 // Ref is the name under which the template is stored.
@@ -72,6 +79,10 @@ func (t *Template) Ref() TemplateRef {
 	if len(t.Resolved) > 0 {
 		answers, _ := json.Marshal(t.Resolved) // Plain data cannot fail.
 		pins = append(pins, answers...)
+	}
+	if t.Series.RunRules != (launch.RunRules{}) || len(t.Outputs) > 0 {
+		given, _ := json.Marshal([]any{t.Series.RunRules, t.Outputs})
+		pins = append(pins, given...)
 	}
 	build := launch.Digest(pins)[:buildPartLength]
 	return TemplateRef{t.Spec.Atespace, taskPart(t.Spec.Name) + "-" + OwnerMark(t.Owner) + "-" + t.LaunchHash + "-" + build}
@@ -88,6 +99,8 @@ func (t *Template) proto(ref TemplateRef) *ateapi.ActorTemplate {
 	runner, variables := launch.RunnerPath, t.Encode()
 	if t.Spec.OwnRunner {
 		runner, variables = launch.OwnRunnerPath, append(variables, t.OwnRunnerVariables()...)
+	} else {
+		variables = append(variables, launch.Variable{Name: launch.AccessVariable, Value: cmp.Or(t.Access, rand.Text())})
 	}
 	for _, variable := range variables {
 		env = append(env, &ateapi.EnvVar{Name: variable.Name, Value: variable.Value})
@@ -133,7 +146,7 @@ func (c *Client) Template(ctx context.Context, ref TemplateRef) (*Template, erro
 	if err != nil {
 		return nil, ignore(err, codes.NotFound)
 	}
-	template := &Template{}
+	template := &Template{UID: stored.GetMetadata().GetUid()}
 	for _, volume := range stored.GetVolumes() {
 		if volume.GetImage() != nil {
 			template.RunnerImage = volume.GetImage().GetReference()
@@ -150,7 +163,7 @@ func (c *Client) Template(ctx context.Context, ref TemplateRef) (*Template, erro
 	if err != nil && !errors.Is(err, launch.ErrNoAssignment) {
 		return nil, fmt.Errorf("template %s/%s: %w", ref.Atespace, ref.Name, err)
 	}
-	template.Owner = env[ownerVariable]
+	template.Owner, template.Access = env[ownerVariable], env[launch.AccessVariable]
 	return template, nil
 }
 

@@ -139,7 +139,8 @@ func (a *applier) work(ctx context.Context) time.Duration {
 }
 
 func (a *applier) hasWork() bool {
-	hasNews := !a.findings.isEmpty() || !a.approvals.isEmpty() || a.tracker.hasNews() || len(a.reconciler.unrecorded) > 0
+	hasNews := !a.findings.isEmpty() || !a.approvals.isEmpty() || a.tracker.hasNews() || len(a.reconciler.unrecorded) > 0 ||
+		a.tracker.timetable.isDue(a.reconciler.now())
 	return hasNews || a.good != a.reported || a.stamp == unknownStamp || len(a.keys) > 0 || len(a.backlog.retries.due(time.Now())) > 0
 }
 

@@ -136,12 +136,13 @@ func (a *applier) tend(ctx context.Context, writer *apply.Applier) {
 	}
 	a.tracker.watchActive(a.good.Fleet, found.Active)
 	seen, done, err := a.tracker.act(ctx, a.reconciler, writer, found.Draining)
-	for _, key := range seen {
+	due, ended, alarmErr := a.tracker.ringAlarms(ctx, a.reconciler, writer, a.good.Fleet)
+	for _, key := range slices.Concat(seen, due) {
 		// Planning the task heals a crash, and watches it again if it still runs.
 		a.keys[key] = true
 	}
-	a.backlog.noteFailedRuns(done)
-	err = errors.Join(err, a.recordUndone(ctx, writer), a.reconciler.collect(ctx, writer, a.good.Fleet, found.Unused))
+	a.backlog.noteFailedRuns(slices.Concat(done, ended))
+	err = errors.Join(err, alarmErr, a.recordUndone(ctx, writer), a.reconciler.collect(ctx, writer, a.good.Fleet, found.Unused))
 	if err != nil && ctx.Err() == nil {
 		a.loop.Log.Error("housekeeping failed", "error", err)
 	}

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -168,14 +169,21 @@ func (b *backlog) learn(logger *log.Logger, passed passed, began time.Time) (aga
 	return again
 }
 
-// noteFailedRuns keeps the commands that have ended badly. One that could not start fails its commit instead.
+// noteFailedRuns keeps the runs that have ended badly. One that a commit could not start fails that commit instead.
 func (b *backlog) noteFailedRuns(done []*plan.Step) {
 	for _, step := range done {
 		if step.Move == nil || step.Move.To != lifecycle.Finished {
 			continue
 		}
-		if outcome := step.Record.Task.Outcome; outcome.Ran && outcome.ExitCode != 0 {
-			b.failedRuns = append(b.failedRuns, FailedRun{step.Key, outcome.Failure()})
+		task := step.Record.Task
+		outcome, occasion := task.Outcome, task.Occasion.Known()
+		if outcome.Succeeded() || !outcome.Ran && occasion.IsOfCommit() {
+			continue
 		}
+		reason := fmt.Sprintf("%s (%s in run %d", outcome.Failure(), outcome.Reason(), occasion.Number)
+		if occasion.Retry < task.Series.Retries {
+			reason += fmt.Sprintf("; retry %d of %d follows", occasion.Retry+1, task.Series.Retries)
+		}
+		b.failedRuns = append(b.failedRuns, FailedRun{step.Key, reason + ")"})
 	}
 }

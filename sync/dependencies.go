@@ -8,6 +8,7 @@ import (
 
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -32,6 +33,8 @@ type dependents struct {
 	tasks     map[manifest.Key]bool
 	// unmet is the index of the dependency that was last found unmet.
 	unmet int
+	// awaitsSlot says that this one has yet to run by its schedule.
+	awaitsSlot bool
 }
 
 func newDependencies() dependencies {
@@ -45,8 +48,15 @@ func (d *dependencies) any() bool           { return len(d.byTask) > 0 }
 func (d *dependencies) anyDue() bool        { return len(d.due) > 0 }
 func (d *dependencies) anyInProgress() bool { return len(d.inProgress) > 0 }
 
+// waiting leaves out the tasks that wait for a schedule, through however many others.
 func (d *dependencies) waiting() []manifest.Key {
-	return slices.SortedFunc(maps.Keys(d.byTask), manifest.Key.Compare)
+	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(d.byTask), manifest.Key.Compare), func(key manifest.Key) bool {
+		group := d.byTask[key]
+		for group != nil && !group.awaitsSlot {
+			group = d.byTask[group.dependsOn[group.unmet].Key]
+		}
+		return group != nil
+	})
 }
 
 func (d *dependencies) add(task *manifest.Task) {
@@ -137,6 +147,7 @@ func (g *dependents) advance(look func(manifest.Key) (lifecycle.Sighting, error)
 	for range g.dependsOn {
 		dependency := g.dependsOn[g.unmet]
 		sighting, err := look(dependency.Key)
+		g.awaitsSlot = sighting.Actor != nil && sighting.Actor.Holds.Has(hold.Scheduled)
 		if progress := progressOf(sighting, dependency.Until); progress != isMet || err != nil {
 			return progress, err
 		}
@@ -147,6 +158,9 @@ func (g *dependents) advance(look func(manifest.Key) (lifecycle.Sighting, error)
 
 func progressOf(sighting lifecycle.Sighting, until manifest.Until) progress {
 	switch status := sighting.Status(state.Task{}); {
+	case status.Phase == lifecycle.PhaseSucceeded && until == manifest.UntilSucceeded && !sighting.Actor.Holds.Has(hold.Finished):
+		// Its end is yet to be recorded, and with it the round that it may lead.
+		return isOnItsWay
 	case status.Phase == lifecycle.PhaseSucceeded, until == manifest.UntilReady && status.IsReady():
 		return isMet
 	case sighting.IsStarting(), status.Phase == lifecycle.PhaseRunning:

@@ -65,6 +65,7 @@ func (o *Once) MakePlan(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.Follower, _ = o.State.Follower(ctx, o.Owner()) // Planning says why the state cannot be read.
 	request, err := o.request(head)
 	if err != nil {
 		return nil, err
@@ -78,6 +79,7 @@ func (o *Once) request(head state.Head) (Request, error) {
 	request.Fleet, request.Commit, request.Partial, request.Narrowed, request.Keys = whole.Fleet, whole.Commit, whole.Partial, whole.Narrowed, whole.Keys
 	byTrailer, err := TrailerAllowsPrune(o.History.Repository, head.FullyApplied, o.Loaded.Commit)
 	request.AllowPrune, request.AllOrNothing = request.AllowPrune || byTrailer && o.isCommitted(), true
+	request.Unfollowed = o.Follower == ""
 	return request, err
 }
 
@@ -243,7 +245,9 @@ func (o *Once) pass(ctx context.Context, writer *apply.Applier, request Request,
 	}
 	sightings, err := o.LookAt(ctx, active)
 	if err == nil {
-		_, err = o.Tend(ctx, writer, o.fleet, sightings)
+		var ended []*plan.Step
+		ended, err = o.Tend(ctx, writer, o.fleet, sightings)
+		o.tracker.noteEnds(ended)
 	}
 	return cmp.Or(err, o.tracker.startDependents(ctx, o.Reconciler, writer, o.fleet))
 }

@@ -43,6 +43,8 @@ type Target struct {
 	DefaultCheckpoint time.Duration
 	// Operator has the rules that no repository can loosen; it may be nil.
 	Operator *policy.Rules
+	// Clock is the time that plans and events go by; nil is the real one.
+	Clock func() time.Time
 }
 
 // Reconciler plans and applies one fleet on a target, one pass at a time.
@@ -86,6 +88,8 @@ type Request struct {
 	AllowPrune    bool
 	// Retry tries a halted rollout again.
 	Retry bool
+	// Unfollowed says that no loop follows the fleet.
+	Unfollowed bool
 	// AllOrNothing makes a rule that defers one change defer them all.
 	AllOrNothing bool
 	// Rules are other settings whose policy judges the changes too, such as those of a pull request's base.
@@ -110,7 +114,7 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 	input := plan.Input{
 		Identity: r.Identity, Commit: request.Commit, Narrowed: request.Narrowed, Settings: request.Fleet.Settings,
 		RefreshImages: request.RefreshImages, AllowPrune: request.AllowPrune, EgressCaveat: r.EgressCaveat, Retry: request.Retry,
-		IsWhole: !request.Partial, IsRollback: request.IsRollback,
+		IsWhole: !request.Partial, IsRollback: request.IsRollback, Unfollowed: request.Unfollowed,
 	}
 	head, err := r.State.Head(ctx, r.Owner())
 	if err != nil {
@@ -127,7 +131,7 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 			return nil, err
 		}
 	}
-	input.Now = time.Now()
+	input.Now = r.now()
 	judged, err := r.judge(request, head, input)
 	if other := r.Project.other(head); err == nil && other != "" {
 		judged.Notes = append(judged.Notes, fmt.Sprintf("Fleet %s was last applied from %s. If that is another project, give this one another name.", r.Owner(), other))

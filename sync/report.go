@@ -46,7 +46,7 @@ type Report struct {
 	Leads func() error
 }
 
-// FailedRun is a task whose command has exited with a code other than 0.
+// FailedRun is a task whose run has ended badly.
 type FailedRun struct {
 	manifest.Key
 	Reason string

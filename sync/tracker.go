@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
@@ -21,6 +22,8 @@ type tracker struct {
 	// wake fires when the watcher has seen something.
 	wake         chan struct{}
 	dependencies dependencies
+	timetable    timetable
+	rounds       rounds
 	// starting has the watch of each task that was started and is still on its way up.
 	starting map[manifest.Key]*watch
 	// started is nil in a loop, which has no end at which to look at them all.
@@ -28,13 +31,16 @@ type tracker struct {
 }
 
 func newTracker(target Target, logger *log.Logger, wake chan struct{}) *tracker {
-	return &tracker{watcher: newWatcher(target, logger, wake), log: logger, wake: wake, dependencies: newDependencies(), starting: map[manifest.Key]*watch{}}
+	return &tracker{
+		watcher: newWatcher(target, logger, wake), log: logger, wake: wake, starting: map[manifest.Key]*watch{},
+		dependencies: newDependencies(), timetable: newTimetable(), rounds: newRounds(),
+	}
 }
 
 // clear stops following every task.
 func (t *tracker) clear() {
 	t.watcher.clear()
-	t.dependencies = newDependencies()
+	t.dependencies, t.timetable, t.rounds = newDependencies(), newTimetable(), newRounds()
 	clear(t.starting)
 }
 
@@ -43,6 +49,7 @@ func (t *tracker) follow(passed passed, isLoop bool) {
 	fleet, allowed := passed.request.Fleet, passed.judged.Allowed
 	if isLoop {
 		t.watchActive(fleet, allowed.Active)
+		t.timetable.learn(passed.request, allowed.Alarms)
 	} else {
 		t.started = map[manifest.Key]bool{}
 	}
@@ -58,6 +65,7 @@ func (t *tracker) follow(passed passed, isLoop bool) {
 			t.watchStart(task)
 		}
 	}
+	t.rounds.learn(passed.request, allowed.Rounds)
 	if !passed.request.Partial {
 		t.dependencies = newDependencies()
 	}
@@ -120,11 +128,25 @@ func (t *tracker) act(ctx context.Context, r *Reconciler, writer *apply.Applier,
 	for _, key := range keys {
 		t.dependencies.moved(key)
 	}
+	t.noteEnds(done)
 	return keys, done, err
+}
+
+// noteEnds takes in the rounds that runs have led or held up.
+func (t *tracker) noteEnds(done []*plan.Step) {
+	for _, step := range done {
+		t.rounds.moved(step.Key)
+		if round := lifecycle.RoundOf(step.Record.Task); !round.At.IsZero() {
+			t.rounds.led[step.Key] = round
+		}
+	}
 }
 
 // startDependents starts the waiting tasks whose dependencies are met.
 func (t *tracker) startDependents(ctx context.Context, r *Reconciler, writer *apply.Applier, fleet *manifest.Fleet) error {
+	if err := t.spreadRounds(ctx, r, writer, fleet); err != nil {
+		return err
+	}
 	met, inProgress, err := t.dependencies.check(ctx, r.Target)
 	if err != nil {
 		return err
@@ -134,11 +156,8 @@ func (t *tracker) startDependents(ctx context.Context, r *Reconciler, writer *ap
 			t.watcher.addActive(task, time.Time{})
 		}
 	}
+	unread := r.addOutputs(ctx, writer, fleet, met)
 	done, err := r.Do(ctx, writer, met, "")
-	for _, step := range done {
-		if task := fleet.Tasks.Get(step.Key); task != nil && step.Runs() {
-			t.watchStart(task)
-		}
-	}
-	return err
+	t.watchRuns(fleet, done)
+	return errors.Join(unread, err)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/diff"
@@ -39,20 +38,19 @@ func (r *Reconciler) planEvents(ctx context.Context, events Events, records map[
 	steps, refusals := make([]*plan.Step, len(keys)), make([]error, len(keys))
 	err := parallel.Each(ctx, len(keys), substrate.Concurrency, func(i int) error {
 		event, sides := events[keys[i]], diff.Sides{Key: keys[i], Record: records[keys[i]]}
-		rerun, isRerun := event.(lifecycle.Rerun)
-		if err := r.readLive(ctx, &sides, mark, func() bool { return isRerun }); err != nil {
+		fromTemplate, needsTemplate := event.(lifecycle.FromTemplate)
+		if err := r.readLive(ctx, &sides, mark, func() bool { return needsTemplate }); err != nil {
 			return err
 		}
-		if isRerun {
-			rerun.Template = sides.Template
-			event = rerun
+		if needsTemplate {
+			event = fromTemplate.With(sides.Template)
 		}
 		if narrow, isNarrow := event.(lifecycle.Narrow); isNarrow {
 			sides.Recorded, sides.Narrowed = recordedPolicy(sides.Record, records), r.narrowedFrom(sides)
 			sides.Allowed = narrow.Limit(*cmp.Or(sides.Recorded, &sides.Policy.Rules))
 		}
 		var err error
-		if steps[i], err = plan.StepFor(diff.Compare(mark, sides), event, time.Now()); err != nil {
+		if steps[i], err = plan.StepFor(diff.Compare(mark, sides), event, r.now()); err != nil {
 			refusals[i] = fmt.Errorf("%s: %w", keys[i], err)
 		}
 		return nil

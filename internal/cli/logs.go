@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/internal/reconciler/report"
-	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/substrate"
@@ -19,8 +17,9 @@ import (
 )
 
 type logsOptions struct {
-	follow, wake bool
-	tail         int
+	follow, wake, timestamps bool
+	run                      uint
+	tail                     int
 }
 
 func (a *app) logsCommand() *cobra.Command {
@@ -36,6 +35,8 @@ func (a *app) logsCommand() *cobra.Command {
 	}
 	command.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on until the command ends, across suspends and restarts")
 	command.Flags().IntVar(&options.tail, "tail", -1, "start this many `lines` from the end")
+	command.Flags().BoolVar(&options.timestamps, "timestamps", false, "put the time, in UTC, before each line")
+	runFlag(command, &options.run, "print only the run with this `number`")
 	wakeFlag(command, &options.wake)
 	return a.withTarget(command)
 }
@@ -48,7 +49,8 @@ func (a *app) logs(ctx context.Context, target sync.Target, args []string, optio
 	if task.spec.OwnRunner {
 		return fmt.Errorf("%s uses its image's runner, which keeps no log", task.Key)
 	}
-	log := &substrate.LogReader{Router: target.Router, Key: task.Key, Tail: options.tail}
+	log := &substrate.LogReader{Router: target.Router, Key: task.Key, Tail: options.tail, Run: int(options.run), Timestamps: options.timestamps}
+	options.follow = options.follow && (log.Run == 0 || log.Run >= task.Task.Occasion.Number)
 	out := report.Untrusted(a.stdout)
 	defer out.Close()
 	if task.actor.Holds.Has(hold.Finished) {
@@ -73,9 +75,6 @@ func (a *app) logs(ctx context.Context, target sync.Target, args []string, optio
 
 // readStoredLog wakes a finished task's runner, for no longer than it takes to read into memory.
 func (a *app) readStoredLog(ctx context.Context, target sync.Target, task reachedTask, log *substrate.LogReader, out io.Writer) error {
-	if outcome := task.Task.Outcome; outcome != nil && slices.ContainsFunc(outcome.Conditions, func(c launch.Condition) bool { return c.Type == launch.ExitRecorded }) {
-		return fmt.Errorf("%s could not store its exit code, so waking it for its log would run it again", task.Key)
-	}
 	var text bytes.Buffer
 	event := lifecycle.Read{Do: func() error { return log.Read(ctx, &text, false) }}
 	_, err := a.reconcilerOf(target, task.owner).Command(ctx, a.lock("logs", defaultLockTimeout), sync.Events{task.Key: event})

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -32,7 +31,7 @@ func (a *app) reach(ctx context.Context, target sync.Target, args []string) (tas
 		return task, err
 	}
 	if target.Router == nil {
-		return task, errors.New("tasks are reached through the router; give --router")
+		return task, errNoRouter
 	}
 	if task.recorded, err = a.find(ctx, target.State, manifest.KindTask, name); err != nil {
 		return task, err
@@ -60,7 +59,7 @@ func (t *reachedTask) mayAsk(wake bool) error {
 	case t.actor.IsUp():
 		return nil
 	case t.actor.Holds.Has(hold.Finished):
-		return fmt.Errorf("%s has finished; `axsync rerun` starts it again", t.Key)
+		return fmt.Errorf("%s has finished; `axsync output` and `cp` read its results, and `axsync rerun` starts it again", t.Key)
 	case t.actor.Holds.Any():
 		return fmt.Errorf("%s is held down (%s), and a request would start it", t.Key, lifecycle.Sighting{Actor: t.actor}.Status(*t.Task).Ready().Message)
 	case !wake:

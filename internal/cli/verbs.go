@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -115,37 +114,4 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short:   "Wake a suspended task",
 		Example: "  axsync resume triage --local",
 	}, "resumed", always(lifecycle.Resume{}))
-}
-
-func (a *app) rerunCommand() *cobra.Command {
-	var fresh, yes bool
-	command := &cobra.Command{
-		Use:     "rerun TASK",
-		Short:   "Run a task's command again",
-		Long:    "Run a task's command again. It asks before it ends a run that has not finished.",
-		Example: "  axsync rerun nightly-audit --local\n  axsync rerun nightly-audit --local --fresh --yes",
-	}
-	command.Flags().BoolVar(&fresh, "fresh", false, "delete everything in /workspace first, for good")
-	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return a.verbCommand(command, "started again", func(ctx context.Context, tasks chosen) (lifecycle.Command, error) {
-		if yes {
-			return lifecycle.Rerun{Fresh: fresh}, nil
-		}
-		return lifecycle.Rerun{Fresh: fresh}, a.confirmRerun(ctx, tasks)
-	})
-}
-
-func (a *app) confirmRerun(ctx context.Context, tasks chosen) error {
-	sightings, err := tasks.LookAt(ctx, tasks.keys)
-	// A task that is held has finished, or refuses the command.
-	unfinished := slices.DeleteFunc(sightings, func(sighting lifecycle.Sighting) bool {
-		return sighting.Actor == nil || sighting.Actor.Holds.Any() || sighting.Outcome() != nil
-	})
-	switch {
-	case err != nil || len(unfinished) == 0:
-		return err
-	case len(unfinished) == 1:
-		return a.confirm(ctx, unfinished[0].Actor.String()+" has not finished. End that run and start another?")
-	}
-	return a.confirm(ctx, display.Count(len(unfinished), "task")+" have not finished. End those runs and start others?")
 }

@@ -85,6 +85,7 @@ func (t *task) noteEnd(stage launch.Stage, how ending) (launch.Status, error) {
 	if t.record == nil {
 		return status, nil
 	}
+	status.HasOutput = t.hasOutput()
 	if (how.code != 0 || stage == launch.StartFailed) && (t.filledDisk.Load() || t.store.IsFull()) {
 		status.Conditions = diskFull.add(status.Conditions, "make room, or use `axsync rerun --fresh`")
 		status.Message = cmp.Or(status.Message, diskFull.explanation)

@@ -24,9 +24,10 @@ const (
 	inputDir    = "/run/ax"
 	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-	goalVariable     = "AX_GOAL_FILE"
-	outputVariable   = "AX_OUTPUT_FILE"
-	codexKeyVariable = "CODEX_API_KEY"
+	goalVariable         = "AX_GOAL_FILE"
+	dependenciesVariable = "AX_DEPENDENCIES_DIR"
+	outputVariable       = "AX_OUTPUT_FILE"
+	codexKeyVariable     = "CODEX_API_KEY"
 )
 
 func (t *task) trustBundlePath() string {
@@ -42,7 +43,7 @@ func (t *task) environment() (map[string]string, error) {
 		}
 	}
 	env["AX_METADATA_URL"] = t.metadataURL
-	env[outputVariable] = t.store.Path("output")
+	env[outputVariable] = t.store.Path(outputName)
 	if t.writeInputs(t.path(inputDir), env) != nil {
 		// The root may be read-only, or belong to another user.
 		if err := t.writeInputs(t.store.Path("inputs"), env); err != nil {
@@ -55,6 +56,7 @@ func (t *task) environment() (map[string]string, error) {
 		t.spreadTrust(env)
 	}
 	maps.Copy(env, t.Spec.Environment(trustBundle))
+	t.describeRun(env)
 	t.addCLIVariables(env)
 	t.writeGitIdentity(env)
 	return env, t.addSecrets(env)
@@ -92,6 +94,10 @@ func (t *task) writeInputs(dir string, env map[string]string) error {
 		if err := durable.Overwrite(env[input.variable], []byte(input.content)); err != nil {
 			return err
 		}
+	}
+	env[dependenciesVariable] = filepath.Join(dir, "dependencies")
+	if err := t.writeOutputs(env[dependenciesVariable]); err != nil {
+		return err
 	}
 	return t.prepareGit(dir, env)
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"strconv"
 
@@ -20,27 +21,38 @@ func (t *task) serveLogs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var position int64
+	view := &logView{to: flushingWriter{w}, log: t.log, end: -1, withTimes: query.Get("timestamps") == "true"}
+	if query.Has("run") {
+		number, _ := strconv.Atoi(query.Get("run"))
+		var isKept bool
+		if position, view.end, isKept = t.log.Span(number); !isKept {
+			http.Error(w, fmt.Sprintf("run %d has no log that is kept", number), http.StatusGone)
+			return
+		}
+		follow = follow && view.end < 0
+	}
 	if query.Has("tail") {
 		lines, err := strconv.Atoi(query.Get("tail"))
 		if err != nil || lines < 0 {
 			http.Error(w, "tail must be a number of lines", http.StatusBadRequest)
 			return
 		}
-		position = t.log.Tail(lines)
+		position = max(position, t.log.Tail(lines, view.end))
 	}
 	if cursor, isCursor := launch.ParseLogCursor(query.Get("from")); isCursor {
-		position = t.log.Find(cursor)
+		position = max(position, t.log.Find(cursor))
 	}
 	cursor := t.log.CursorAt(position)
 	w.Header().Set(launch.LogCursorHeader, cursor.String())
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	stream := flushingWriter{w}
-	if _, err := stream.Write(nil); err != nil {
+	w.Header().Set(launch.LogViewsHeader, "true")
+	view.position = &cursor.Position
+	if _, err := view.Write(nil); err != nil {
 		return
 	}
 	// A reader that counts bytes must ask again after a gap.
-	for t.log.Copy(r.Context(), stream, &cursor.Position, follow) {
+	for t.log.Copy(r.Context(), view, &cursor.Position, follow) {
 		if query.Has("from") {
 			panic(http.ErrAbortHandler)
 		}

@@ -22,7 +22,8 @@ const (
 
 // runRecord is what a run carries from boot to boot.
 type runRecord struct {
-	Run string `json:"run"`
+	Run    string `json:"run"`
+	Number int    `json:"number,omitempty"`
 	// Emptied are the fresh Runs that have begun, so that a move back to one empties nothing.
 	Emptied []string      `json:"emptied,omitempty"`
 	Spent   time.Duration `json:"spent,omitempty"`
@@ -46,11 +47,17 @@ func (t *task) beginRun() error {
 	if err != nil {
 		return err
 	}
-	next := runRecord{Run: t.Run}
+	next := runRecord{Run: t.Run, Number: t.number()}
 	if last != nil {
 		next.Emptied = last.Emptied
 	}
 	mustEmpty := t.Fresh && !slices.Contains(next.Emptied, t.Run)
+	t.isNewRun = last != nil && last.Run != t.Run
+	if t.isNewRun {
+		if err := t.shelveOutput(max(last.Number, 1)); err != nil {
+			return err
+		}
+	}
 	switch {
 	case last != nil && last.Run == t.Run:
 		t.record = last
@@ -61,7 +68,7 @@ func (t *task) beginRun() error {
 			t.note(notEmptied, launch.StoreName+"/"+runRecordName+" is missing; ask for a fresh run again")
 		}
 	case mustEmpty:
-		if err := t.store.Discard(runRecordName); err != nil {
+		if err := t.store.Discard(t.keptWhenFresh()...); err != nil {
 			return err
 		}
 		if err := t.store.Flush(); err != nil {

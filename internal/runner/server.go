@@ -53,6 +53,8 @@ func (t *task) handler(evicted *eviction) http.Handler {
 	mux.HandleFunc("POST "+launch.SavePath, func(http.ResponseWriter, *http.Request) { t.save() })
 	mux.Handle("POST "+launch.PortPath, &relays{host: t.host, ports: map[string]int{}})
 	mux.HandleFunc("GET "+launch.LogsPath, t.serveLogs)
+	mux.HandleFunc("GET "+launch.OutputPath, forReaders(t.serveOutput))
+	mux.HandleFunc("GET "+launch.FilesPath, forReaders(t.serveFiles))
 	guests, server := t.guestHandler(), t.forwarder()
 	// The mux would clean the paths that belong to the task's own server.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

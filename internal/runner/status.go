@@ -20,6 +20,7 @@ func (t *task) snapshot() launch.Status {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	status := t.status
+	status.KnowsRuns = true
 	status.Conditions = slices.Clone(status.Conditions)
 	return status
 }

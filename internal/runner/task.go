@@ -48,6 +48,8 @@ type task struct {
 
 	recordMu sync.Mutex
 	record   *runRecord
+	// isNewRun says that the volume had the record of another run.
+	isNewRun bool
 
 	mu     sync.Mutex
 	status launch.Status
@@ -88,6 +90,7 @@ func (t *task) open() (err error) {
 	if err != nil {
 		return err
 	}
+	log.EnterRun(t.number(), t.isNewRun)
 	t.log = log
 	if t.supervisor, err = process.NewSupervisor(log); err != nil {
 		return err
@@ -185,7 +188,7 @@ func (t *task) withinLimit(ctx context.Context, wait work) (ending, error) {
 	cancel()
 	if <-reached && errors.Is(err, context.Canceled) {
 		t.supervisor.Stop(t.stopGrace)
-		return ending{timeLimitCode, fmt.Sprintf("stopped at its time limit of %s", t.Spec.TimeLimit)}, nil
+		return ending{timeLimitCode, fmt.Sprintf("%s of %s", launch.TimeLimitMessage, t.Spec.TimeLimit)}, nil
 	}
 	return end, err
 }

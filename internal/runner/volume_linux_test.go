@@ -36,7 +36,7 @@ func wantOneRun(t *testing.T, root, script, reasons string) {
 	for range 2 {
 		wantReasons(t, wantLine(t, root, "a", spec, "x"), reasons)
 	}
-	wantLineOf(t, root, launch.Assignment{Run: "b", Fresh: true, Spec: shell("echo files: $(ls)", &launch.Workspace{})}, "files:")
+	wantLineOf(t, root, launch.Assignment{Run: "b", Handover: launch.Handover{Fresh: true}, Spec: shell("echo files: $(ls)", &launch.Workspace{})}, "files:")
 }
 
 func TestARunThatLocksOrRemovesTheStoreStaysFinished(t *testing.T) {

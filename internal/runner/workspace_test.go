@@ -175,7 +175,7 @@ func TestMCPSettings(t *testing.T) {
 func TestFresh(t *testing.T) {
 	root := t.TempDir()
 	fresh := func(run, script, want string) {
-		b := start(t, root, launch.Assignment{Run: run, Fresh: true, Spec: shell(script+"; sleep 600", &launch.Workspace{Commands: []string{"printf s >>n"}})})
+		b := start(t, root, launch.Assignment{Run: run, Handover: launch.Handover{Fresh: true}, Spec: shell(script+"; sleep 600", &launch.Workspace{Commands: []string{"printf s >>n"}})})
 		b.awaitLine(want)
 		b.stop()
 	}
@@ -189,13 +189,13 @@ func TestFresh(t *testing.T) {
 		t.Fatal(err)
 	}
 	put(t, root, "workspace/n", "kept")
-	wantReasons(t, wantLineOf(t, root, launch.Assignment{Run: "b", Fresh: true, Spec: shell("cat n", &launch.Workspace{})}, "kept"), notEmptied.reason)
+	wantReasons(t, wantLineOf(t, root, launch.Assignment{Run: "b", Handover: launch.Handover{Fresh: true}, Spec: shell("cat n", &launch.Workspace{})}, "kept"), notEmptied.reason)
 }
 
 func TestAMoveBackToAFreshRunEmptiesNothing(t *testing.T) {
 	root, spec := t.TempDir(), shell("printf x >>n; cat n; echo", &launch.Workspace{})
 	for _, step := range [][2]string{{"a", "x"}, {"b", "x"}, {"a", "xx"}, {"b", "xxx"}} {
-		wantLineOf(t, root, launch.Assignment{Run: step[0], Fresh: true, Spec: spec}, step[1])
+		wantLineOf(t, root, launch.Assignment{Run: step[0], Handover: launch.Handover{Fresh: true}, Spec: spec}, step[1])
 	}
 }
 

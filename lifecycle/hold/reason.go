@@ -17,6 +17,7 @@ const (
 	Finished
 	Suspended
 	Waiting
+	Scheduled
 	Changing
 	count
 )
@@ -78,6 +79,12 @@ var table = [count]Row{
 		Label: "waiting", SetBy: Git, LiftedBy: Dependencies, OutlivesRetirement: true,
 		Phase: "Pending", Condition: "WaitingForDependencies", Message: "it starts once the tasks that it depends on are Ready or have Succeeded",
 		Refusal: "it waits for the tasks that it depends on",
+	},
+	// Scheduled is for a task that has never run. Between runs it is Finished.
+	Scheduled: {
+		Label: "scheduled", SetBy: Git, LiftedBy: Run, OutlivesRetirement: true,
+		Phase: "Pending", Condition: "WaitingForSchedule", Message: "a loop starts it at the next time of its schedule",
+		Refusal: "it waits for its schedule; use `axsync rerun`",
 	},
 	// Changing keeps requests from waking a task while it is suspended or moved.
 	Changing: {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
@@ -40,11 +41,18 @@ type Metadata struct {
 
 // TaskSpec is what runs. Launch and Egress are read from Substrate, for a single task only.
 type TaskSpec struct {
-	Image    string        `json:"image,omitempty"`
-	Gateway  string        `json:"gateway,omitempty"`
-	Template string        `json:"template,omitempty"`
-	Launch   []diff.Field  `json:"launch,omitempty"`
-	Egress   egress.Policy `json:"egress,omitempty"`
+	Image    string          `json:"image,omitempty"`
+	Gateway  string          `json:"gateway,omitempty"`
+	Template string          `json:"template,omitempty"`
+	Run      launch.Occasion `json:"run,omitzero"`
+	Schedule string          `json:"schedule,omitempty"`
+	Launch   []diff.Field    `json:"launch,omitempty"`
+	Egress   egress.Policy   `json:"egress,omitempty"`
+}
+
+func (t *TaskSpec) runText() string {
+	run := t.Run.Known()
+	return fmt.Sprintf("%d, by %s; see `axsync runs` and `axsync output`", run.Number, run.Cause)
 }
 
 // NewObject shows a record. Sighting counts only for a task.
@@ -54,7 +62,10 @@ func NewObject(owner state.Owner, record *state.Record, sighting lifecycle.Sight
 	}}
 	if task := record.Task; task != nil {
 		object.Metadata.UID, object.Status = task.UID, new(sighting.Status(*task))
-		object.Task = &TaskSpec{Gateway: task.Gateway, Template: task.Template}
+		object.Task = &TaskSpec{Gateway: task.Gateway, Template: task.Template, Run: task.Occasion}
+		if schedule := manifest.ScheduleOf(task.Series.RunRules); schedule != nil {
+			object.Task.Schedule = schedule.String()
+		}
 		if task.Image != "" {
 			object.Task.Image = task.Pinned
 		}
@@ -132,6 +143,8 @@ func (t *Terminal) Describe(object Object, history []state.Apply) {
 		if code := object.Status.ExitCode; code != nil {
 			add("Exit code", strconv.Itoa(*code))
 		}
+		add("Run", object.Task.runText())
+		add("Schedule", object.Task.Schedule)
 		add("Image", object.Task.Image)
 		add("Gateway", cmp.Or(object.Task.Gateway, none+"; egress is implied by its manifests"))
 		add("Template", object.Task.Template)

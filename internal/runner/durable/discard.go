@@ -11,10 +11,13 @@ import (
 
 const discardedDir = "discarded"
 
-// Discard moves everything on the volume aside, but for one record. It is quick; Sweep does the deleting.
-func (s Store) Discard(keep string) error {
+// Discard moves everything on the volume aside, but for some entries of the store. It is quick; Sweep does the deleting.
+func (s Store) Discard(keep ...string) error {
 	unlock(s.volume())
-	kept := []string{s.dir, s.Path(keep), s.Path(discardedDir), s.Path(reserveName), s.Path(ignoreName)}
+	kept := []string{s.dir, s.Path(discardedDir), s.Path(reserveName), s.Path(ignoreName)}
+	for _, name := range keep {
+		kept = append(kept, s.Path(name))
+	}
 	for _, dir := range []string{s.volume(), s.dir} {
 		entries, err := os.ReadDir(dir)
 		if err != nil {

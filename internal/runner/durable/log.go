@@ -30,8 +30,12 @@ type Log struct {
 
 	mu             sync.Mutex
 	older, current segment
-	ended          bool
-	changed        chan struct{}
+	marks          []mark
+	// times is the file of the marks, and nil if it could not be made.
+	times   *os.File
+	runs    []runStart
+	ended   bool
+	changed chan struct{}
 }
 
 // logOrigin names a log, and gives the position of its oldest byte that is kept.
@@ -61,6 +65,7 @@ func OpenLog(store Store) (*Log, error) {
 	l.current = segment{file, l.older.end, l.older.end + min(size, LogFileBytes)}
 	l.bootStart = l.current.end
 	l.saveOrigin()
+	l.loadMarks()
 	return l, err
 }
 
@@ -85,6 +90,7 @@ func (l *Log) Write(text []byte) (int, error) {
 			return 0, err
 		}
 	}
+	l.markTime()
 	n, err := l.current.file.WriteAt(text, l.current.end-l.current.start)
 	l.current.end += int64(n)
 	return n, err
@@ -142,20 +148,23 @@ func (l *Log) notify() {
 	l.changed = make(chan struct{})
 }
 
-// Tail returns the position at which the last lines start.
-func (l *Log) Tail(lines int) int64 {
+// Tail returns the position at which the last lines before until start. If that is negative, it is the end.
+func (l *Log) Tail(lines int, until int64) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if until < 0 {
+		until = l.current.end
+	}
 	if lines == 0 {
-		return l.current.end
+		return until
 	}
 	buffer := make([]byte, blockBytes)
 	for _, part := range []segment{l.current, l.older} {
-		for end := part.end; end > part.start; end -= blockBytes {
+		for end := min(part.end, until); end > part.start; end -= blockBytes {
 			start := max(part.start, end-blockBytes)
 			n, _ := part.file.ReadAt(buffer[:end-start], start-part.start)
 			for i := n - 1; i >= 0; i-- {
-				if next := start + int64(i) + 1; buffer[i] == '\n' && next < l.current.end {
+				if next := start + int64(i) + 1; buffer[i] == '\n' && next < until {
 					if lines--; lines == 0 {
 						return next
 					}

@@ -197,6 +197,11 @@ func ReadRegular(path string, limit int) ([]byte, error) {
 	return content, err
 }
 
+// OpenRegular is ReadRegular for a file of any size.
+func OpenRegular(path string) (file *os.File, size int64, err error) {
+	return openRegular(path, os.O_RDONLY)
+}
+
 func openRegular(path string, flags int) (file *os.File, size int64, err error) {
 	file, err = os.OpenFile(path, flags|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o644)
 	if err != nil {

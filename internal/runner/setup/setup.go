@@ -61,6 +61,8 @@ type progress struct {
 	Checkouts map[string]string      `json:"checkouts"`
 	Files     map[string]fileRecord  `json:"files"`
 	Skills    map[string]skillRecord `json:"skills,omitempty"`
+	// Advanced is the last run before which checkouts were moved to their branches' tips.
+	Advanced string `json:"advanced,omitempty"`
 	// Wanted is what was last written into the CLIs' settings.
 	cliconfig.Wanted
 }
@@ -88,6 +90,7 @@ func (j *Job) Run(ctx context.Context) error {
 		func() error { return j.checkPlaces(steps.places) },
 		func() error { return j.claimFiles(steps.files) },
 		func() error { return j.keepPlaces(steps.places) },
+		func() error { return j.advance(ctx, steps) },
 		func() error { return j.checkOut(ctx, steps.repos) },
 		func() error { return j.writeFiles(steps.files) },
 		func() error { return j.makeFolders(steps) },

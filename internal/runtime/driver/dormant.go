@@ -22,7 +22,9 @@ func Dormant(ended *launch.Status) Instance {
 	if ended == nil {
 		return &dormant{status: launch.Status{Stage: launch.Paused, Message: ErrPaused.Error()}}
 	}
-	return &dormant{status: *ended}
+	status := *ended
+	status.KnowsRuns = true // Its next boot has this release's runner.
+	return &dormant{status: status}
 }
 
 type dormant struct {

@@ -55,6 +55,8 @@ func (s *simulation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(launch.Status{Stage: launch.Running, StartedAt: s.startedAt, Simulated: true})
 	case launch.LogsPath, launch.HealthPath:
 		_, _ = io.WriteString(w, simulatedNotice+"\n")
+	case launch.OutputPath, launch.FilesPath:
+		http.Error(w, simulatedNotice, http.StatusGone)
 	default:
 		http.Error(w, simulatedNotice, http.StatusNotFound)
 	}

@@ -53,7 +53,7 @@ func (r *Reconciler) Runs(ctx context.Context, key manifest.Key) (runs Runs, err
 		}
 		// Otherwise another run has begun between the two looks.
 		if runs.Actor != nil && runs.Actor.Template == actor.Template {
-			runs.List = runs.Sighting.Runs(runs.Recorded, template)
+			runs.List = runs.Runs(runs.Recorded, template)
 			return runs, nil
 		}
 	}
@@ -78,7 +78,7 @@ func (r *Reconciler) Rerun(ctx context.Context, lock Lock, keys []manifest.Key, 
 			if first {
 				queued(waiting[0])
 			}
-			_, err = r.pollRuns(ctx, waiting[0], func(runs Runs) (bool, error) { return !runs.IsBusy(), nil })
+			err = r.pollRuns(ctx, waiting[0], func(runs Runs) (bool, error) { return !runs.IsBusy(), nil })
 		}
 		if err != nil {
 			return done, errors.Join(append(failures, err)...)
@@ -178,17 +178,17 @@ func (r *Reconciler) newerOutputs(ctx context.Context, writer *apply.Applier, ke
 	return inOrder(outputs), err
 }
 
-func (r *Reconciler) pollRuns(ctx context.Context, key manifest.Key, isDone func(Runs) (bool, error)) (Runs, error) {
+func (r *Reconciler) pollRuns(ctx context.Context, key manifest.Key, isDone func(Runs) (bool, error)) error {
 	for interval := waitInterval; ; interval = min(interval*9/8, maxPollInterval) {
 		runs, err := r.Runs(ctx, key)
 		if err != nil {
-			return runs, err
+			return err
 		}
 		if done, err := isDone(runs); done || err != nil {
-			return runs, err
+			return err
 		}
 		if err := parallel.Pause(ctx, interval); err != nil {
-			return runs, err
+			return err
 		}
 	}
 }
@@ -196,7 +196,7 @@ func (r *Reconciler) pollRuns(ctx context.Context, key manifest.Key, isDone func
 // AwaitRun returns a run once it has ended, or the last of its retries. It does for that task
 // what a loop would. Where one follows, it leaves a last failure to it, so that it is announced.
 func (r *Reconciler) AwaitRun(ctx context.Context, lock Lock, key manifest.Key, number int, isFollowed bool) (run launch.RunSummary, err error) {
-	_, err = r.pollRuns(ctx, key, func(runs Runs) (bool, error) {
+	err = r.pollRuns(ctx, key, func(runs Runs) (bool, error) {
 		i := slices.IndexFunc(runs.List, func(listed launch.RunSummary) bool { return listed.Number == number })
 		if i < 0 {
 			return false, fmt.Errorf("%s no longer has run %d", key, number)

@@ -135,6 +135,12 @@ func (l doomedLease) Write(ctx context.Context, batch state.Batch) error {
 }
 
 func TestEachSlotRunsOnceThroughKillsFailoversAndAnEmptiedStore(t *testing.T) {
+	for seed := range uint64(4) {
+		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) { runSlotsThroughFaults(t, seed) })
+	}
+}
+
+func runSlotsThroughFaults(t *testing.T, seed uint64) {
 	// In UTC. Berlin skips 02:00 to 03:00 on 31 March, and has that hour twice on 27 October.
 	steps := []struct{ clock, nightly, hourly string }{
 		{"2030-03-30 01:40", "03-30 01:30", "03-30 01:00"},
@@ -150,71 +156,65 @@ func TestEachSlotRunsOnceThroughKillsFailoversAndAnEmptiedStore(t *testing.T) {
 		{"2030-10-27 02:10", "", "10-27 02:00"},
 		{"2030-10-28 01:40", "10-28 01:30", "10-28 01:00"},
 	}
-	for seed := range uint64(scheduleSeeds) {
-		t.Run("seed "+strconv.FormatUint(seed, 10), func(t *testing.T) {
-			l, random := newTimed(t, "2030-03-30 00:10"), rand.New(rand.NewPCG(seed, 17))
-			// With queue, only the task's own memory of its slots keeps one from running twice.
-			l.files["axsync.yaml"] = `defaults: {timeZone: Europe/Berlin, overlap: ` + []string{"queue", "skip"}[seed%2] + `}
+	l, random := newTimed(t, "2030-03-30 00:10"), rand.New(rand.NewPCG(seed, 17))
+	// With queue, only the task's own memory of its slots keeps one from running twice.
+	l.files["axsync.yaml"] = `defaults: {timeZone: Europe/Berlin, overlap: ` + []string{"queue", "skip"}[seed%2] + `}
 tasks:
   - {match: {name: nightly}, schedule: "30 2 * * *"}
   - {match: {name: hourly}, schedule: "0 * * * *"}
   - {match: {name: after}, dependsOn: [{task: nightly, until: Succeeded}]}`
-			names := []string{"nightly", "hourly", "after"}
-			for _, name := range names {
-				l.task(name, "")
+	names := []string{"nightly", "hourly", "after"}
+	for _, name := range names {
+		l.task(name, "")
+	}
+	start := func() func() {
+		return l.start(func(loop *sync.Loop) { loop.Target.State = doomedStore{loop.Target.State, &l.writes} })
+	}
+	stop := start()
+	l.sync()
+	want := map[string][]string{}
+	for _, step := range steps {
+		isDue := step.hourly != ""
+		fate := random.IntN(4)
+		standby := func() {}
+		if fate == 0 {
+			standby = start()
+		}
+		if isDue {
+			l.writes.left.Store(int32(random.IntN(6)))
+		}
+		l.setClock(step.clock)
+		l.eventually("the loop has died", func() any { return l.writes.struck() }, strconv.FormatBool(isDue))
+		stop()
+		if fate >= 2 {
+			l.flush()
+		}
+		l.writes.left.Store(alive)
+		if stop = standby; fate != 0 {
+			stop = start()
+		}
+		due := map[string]string{"nightly": step.nightly, "hourly": step.hourly}
+		if step.nightly != "" {
+			due["after"] = "dependency"
+		}
+		for _, name := range names {
+			if due[name] != "" {
+				want[name] = append(want[name], due[name])
+				l.awaitStarts(name, strings.Join(want[name], ", "))
+				l.end(name, 0)
 			}
-			start := func() func() {
-				return l.start(func(loop *sync.Loop) { loop.Target.State = doomedStore{loop.Target.State, &l.writes} })
-			}
-			stop := start()
-			l.sync()
-			want := map[string][]string{}
-			for _, step := range steps {
-				isDue := step.hourly != ""
-				fate := random.IntN(4)
-				standby := func() {}
-				if fate == 0 {
-					standby = start()
-				}
-				if isDue {
-					l.writes.left.Store(int32(random.IntN(6)))
-				}
-				l.setClock(step.clock)
-				l.eventually("the loop has died", func() any { return l.writes.struck() }, strconv.FormatBool(isDue))
-				stop()
-				if fate >= 2 {
-					l.flush()
-				}
-				l.writes.left.Store(alive)
-				if stop = standby; fate != 0 {
-					stop = start()
-				}
-				due := map[string]string{"nightly": step.nightly, "hourly": step.hourly}
-				if step.nightly != "" {
-					due["after"] = "dependency"
-				}
-				for _, name := range names {
-					if due[name] != "" {
-						want[name] = append(want[name], due[name])
-						l.awaitStarts(name, strings.Join(want[name], ", "))
-						l.end(name, 0)
-					}
-				}
-				if fate == 3 {
-					stop()
-					l.flush()
-					stop = start()
-				}
-				l.settle(sync.Synced)
-				for _, name := range names {
-					equal(t, name+" at "+step.clock, l.startsOf(name), strings.Join(want[name], ", "))
-				}
-			}
-		})
+		}
+		if fate == 3 {
+			stop()
+			l.flush()
+			stop = start()
+		}
+		l.settle(sync.Synced)
+		for _, name := range names {
+			equal(t, name+" at "+step.clock, l.startsOf(name), strings.Join(want[name], ", "))
+		}
 	}
 }
-
-const scheduleSeeds = 4
 
 func TestOverlap(t *testing.T) {
 	l := newTimed(t, "2030-01-01 00:10")

@@ -26,13 +26,34 @@ outputs:
 runs:
   using: composite
   steps:
+    # hashFiles sees only the workspace, and the action's files lie outside it.
+    - name: Identify the source
+      id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        digest=$(find . -name .git -prune -o -type f -print | LC_ALL=C sort | git hash-object --stdin-paths --no-filters | git hash-object --stdin)
+        echo "key=axsync-$RUNNER_OS-$RUNNER_ARCH-$digest" >> "$GITHUB_OUTPUT"
+    - uses: actions/cache/restore@v4
+      id: cache
+      with:
+        path: ${{ runner.temp }}/axsync
+        key: ${{ steps.source.outputs.key }}
     - uses: actions/setup-go@v5
+      if: steps.cache.outputs.cache-hit != 'true'
       with:
         go-version-file: ${{ github.action_path }}/go.mod
         cache: false
     - name: Build axsync
+      if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: CGO_ENABLED=0 go build -C "$GITHUB_ACTION_PATH" -buildvcs=false -o "$RUNNER_TEMP/axsync" ./cmd/axsync
+    # Saved now, so that a job whose plan is denied keeps it too.
+    - uses: actions/cache/save@v4
+      if: steps.cache.outputs.cache-hit != 'true'
+      with:
+        path: ${{ runner.temp }}/axsync
+        key: ${{ steps.source.outputs.key }}
     # Ubuntu closes them to ordinary users, and --local needs them. A hosted runner serves one job; any other is left alone.
     - name: Open user namespaces
       if: runner.environment == 'github-hosted' && runner.os == 'Linux'

@@ -3,9 +3,11 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/google/uuid"
@@ -41,6 +43,8 @@ func (a *Applier) Head() state.Head { return a.head }
 type Options struct {
 	// By and Subject go into the history.
 	By, Subject string
+	// Trace says who made a change. It may be nil.
+	Trace func(*plan.Step) []Share
 	// Progress is called, from any goroutine, as tasks are done.
 	Progress func(done, total int)
 	// EgressLag is how long a policy takes to hold at the gateway.
@@ -144,8 +148,9 @@ func (a *Applier) Apply(ctx context.Context, p *plan.Plan, options Options) (*Re
 
 	result, batch := outcomesOf(p, tasks)
 	result.Elapsed = time.Since(started)
+	var unrecorded error
 	if len(result.Outcomes) > 0 && (!p.FromEvents || p.Command != "") {
-		batch.Apply = historyEntry(p, result, options)
+		batch.Apply, unrecorded = a.record(work, historyEntries(p, result, options))
 	}
 	head := a.head
 	if stopped == nil && !p.Narrowed {
@@ -156,13 +161,10 @@ func (a *Applier) Apply(ctx context.Context, p *plan.Plan, options Options) (*Re
 			options.Finish(&head)
 		}
 	}
-	if head != a.head {
+	if !reflect.DeepEqual(head, a.head) {
 		batch.Head = &head
 	}
-	if err := a.write(work, batch); err != nil && stopped == nil {
-		stopped = err
-	}
-	return result, stopped
+	return result, cmp.Or(stopped, a.write(work, batch), unrecorded)
 }
 
 // outcomesOf turns the tasks' ends into outcomes and records. A task that failed keeps its
@@ -191,7 +193,7 @@ func outcomesOf(p *plan.Plan, tasks []*task) (*Result, state.Batch) {
 func (a *Applier) Amend(ctx context.Context, by, summary string, edit func(*state.Head)) error {
 	head := a.head
 	edit(&head)
-	return a.write(ctx, state.Batch{Head: &head, Apply: &state.Apply{Time: time.Now().UTC(), Commit: head.Applied, By: by, Summary: summary}})
+	return a.write(ctx, state.Batch{Head: &head, Apply: &state.Apply{Time: time.Now().UTC(), Origin: state.Origin{Commit: head.Applied}, By: by, Summary: summary}})
 }
 
 // RecordPlaces sets the head's Places.

@@ -1,56 +1,137 @@
 package apply
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 )
 
-const (
-	maxHistoryChanges = 100
-	maxHistoryTargets = 20
-)
+// maxListedChanges is how many changes an entry lists one by one.
+const maxListedChanges = 100
 
-func historyEntry(p *plan.Plan, result *Result, options Options) *state.Apply {
-	failed := result.Failed()
-	entry := &state.Apply{
-		Time: time.Now().UTC(), Seconds: result.Elapsed.Seconds(),
-		Commit: p.Commit, Subject: options.Subject, By: options.By,
-		Summary: plan.PastSummary(result.Done()), Failed: len(failed),
+// Share is the part of a change that has one origin.
+type Share struct {
+	// Origin is zero if no commit is known to have made it. Order grows along the branch.
+	Origin     state.Origin
+	Order      int
+	Reach      egress.Change
+	ApprovedBy string
+}
+
+// draft is an entry of the history that is being put together.
+type draft struct {
+	origin       state.Origin
+	order        int
+	changes      []*plan.Change
+	failed, done []state.AppliedChange
+}
+
+// historyEntries gives an entry for each origin of an apply's changes, oldest first.
+func historyEntries(p *plan.Plan, result *Result, options Options) []*state.Apply {
+	var drafts []*draft
+	byOrigin := map[state.Origin]*draft{}
+	for _, outcome := range result.Outcomes {
+		shares := []Share{{Order: -1, Reach: outcome.Change.Egress.Change}}
+		// A revocation by a commit that is not valid is no change that Git wants of the planned one.
+		if reach := outcome.Change.Egress; options.Trace != nil && (outcome.Change.Cause != plan.Drift || reach.Revokes() && len(outcome.Change.Drift) == 0) {
+			shares = options.Trace(outcome.Step)
+		}
+		for _, share := range shares {
+			origin := cmp.Or(share.Origin, state.Origin{Commit: p.Commit, Subject: options.Subject})
+			if byOrigin[origin] == nil {
+				byOrigin[origin] = &draft{origin: origin, order: share.Order}
+				drafts = append(drafts, byOrigin[origin])
+			}
+			byOrigin[origin].add(p, outcome, share)
+		}
+	}
+	slices.SortStableFunc(drafts, func(a, b *draft) int { return cmp.Compare(a.order, b.order) })
+	entries := make([]*state.Apply, len(drafts))
+	for i, d := range drafts {
+		entries[i] = d.entry(p)
+		entries[i].Time, entries[i].Seconds, entries[i].By = time.Now().UTC(), result.Elapsed.Seconds(), options.By
+	}
+	return entries
+}
+
+func (d *draft) add(p *plan.Plan, outcome Outcome, share Share) {
+	change, reach := outcome.Change, share.Reach
+	applied := state.AppliedChange{
+		Key: change.Key, Action: string(change.Action), Cause: string(change.Cause), ApprovedBy: share.ApprovedBy,
+		Granted: reach.Added, Revoked: reach.Removed, Weakened: reach.Weakened, Strengthened: reach.Strengthened,
+		CredentialsGranted: reach.CredentialsAdded, CredentialsRevoked: reach.CredentialsRemoved,
 	}
 	if p.FromEvents {
-		entry.Summary = fmt.Sprintf("%s of %d", p.Command, len(result.Outcomes))
-		if len(result.Outcomes) == 1 {
-			entry.Summary = p.Command + " " + result.Outcomes[0].Name
+		applied.Action = p.Command
+	}
+	if outcome.Err != nil {
+		applied.Error = outcome.Err.Error()
+		d.failed = append(d.failed, applied)
+		return
+	}
+	d.changes, d.done = append(d.changes, change), append(d.done, applied)
+}
+
+func (d *draft) entry(p *plan.Plan) *state.Apply {
+	all := slices.Concat(d.failed, d.done)
+	entry := &state.Apply{Origin: d.origin, Summary: plan.PastSummary(d.changes), Failed: len(d.failed)}
+	if p.FromEvents {
+		entry.Summary = fmt.Sprintf("%s of %d", p.Command, len(all))
+		if len(all) == 1 {
+			entry.Summary = p.Command + " " + all[0].Name
 		}
 	}
-	done := slices.DeleteFunc(slices.Clone(result.Outcomes), func(outcome Outcome) bool { return outcome.Err != nil })
-	listed := append(failed, done...) //nolint:gocritic // failed is not used again
-	entry.Omitted = max(0, len(listed)-maxHistoryChanges)
-	for _, outcome := range listed[:len(listed)-entry.Omitted] {
-		change := outcome.Change
-		applied := state.AppliedChange{
-			Key: change.Key, Action: string(change.Action), Cause: string(change.Cause),
-			Granted: shortened(change.Egress.Added), Revoked: shortened(change.Egress.Removed),
-			Weakened: shortened(change.Egress.Weakened), Strengthened: shortened(change.Egress.Strengthened),
+	entry.Omitted = max(0, len(all)-maxListedChanges)
+	entry.Changes = all[:len(all)-entry.Omitted]
+	places := map[string]int{}
+	for _, change := range all[len(entry.Changes):] {
+		name := change.Name
+		change.Name = ""
+		likeness := fmt.Sprint(change.Key, change.Action, change.Cause, change.ApprovedBy, change.Error,
+			change.Granted, change.Revoked, change.Weakened, change.Strengthened, change.CredentialsGranted, change.CredentialsRevoked)
+		if _, isKnown := places[likeness]; !isKnown {
+			places[likeness], entry.More = len(entry.More), append(entry.More, state.AlikeChanges{AppliedChange: change})
 		}
-		if p.FromEvents {
-			applied.Action = p.Command
-		}
-		if outcome.Err != nil {
-			applied.Error = outcome.Err.Error()
-		}
-		entry.Changes = append(entry.Changes, applied)
+		alike := &entry.More[places[likeness]]
+		alike.Names = append(alike.Names, name)
 	}
 	return entry
 }
 
-func shortened(targets []string) []string {
-	if len(targets) <= maxHistoryTargets {
-		return targets
+// record writes all entries but the last, which it returns to go with the apply's records.
+func (a *Applier) record(ctx context.Context, entries []*state.Apply) (last *state.Apply, err error) {
+	for _, entry := range entries[:len(entries)-1] {
+		err = cmp.Or(err, a.write(ctx, state.Batch{Apply: entry}))
 	}
-	return append(slices.Clone(targets[:maxHistoryTargets]), "…")
+	return entries[len(entries)-1], err
+}
+
+// Edit changes the head, and adds nothing to the history.
+func (a *Applier) Edit(ctx context.Context, edit func(*state.Head)) error {
+	head := a.head
+	edit(&head)
+	return a.write(ctx, state.Batch{Head: &head})
+}
+
+// Approve keeps an approval that is given until its change is applied, and in the history after that.
+func (a *Applier) Approve(ctx context.Context, approval state.Approval) error {
+	head := a.head
+	head.Approvals = head.Approvals.With(approval)
+	entry := &state.Apply{Time: time.Now().UTC(), By: approval.By, Summary: approval.Text(), Approval: &approval}
+	return a.write(ctx, state.Batch{Head: &head, Apply: entry})
+}
+
+// RecordRules adds a change of the policy to the history.
+func (a *Applier) RecordRules(ctx context.Context, by string, origin state.Origin, changes []plan.RuleChange) error {
+	summary := "policy: " + changes[0].String()
+	for _, change := range changes[1:] {
+		summary += "; " + change.String()
+	}
+	return a.write(ctx, state.Batch{Apply: &state.Apply{Time: time.Now().UTC(), Origin: origin, By: by, Summary: summary}})
 }

@@ -67,7 +67,7 @@ func (d *decoder) onlyDocument(content []byte, readErr error) value {
 func parseConfig(content []byte, readErr error, options Options) *config {
 	c := &config{scope: &scope{
 		variables: map[string]Variable{}, atespace: options.Atespace, baseURLs: map[string]string{}, registries: map[string]registryAddresses{},
-		probe: options.probe,
+		probe: options.probe, allowance: options.Allowance,
 	}}
 	d := &decoder{file: ConfigFile, scope: c.scope}
 	var top, environment fields
@@ -89,6 +89,8 @@ func parseConfig(content []byte, readErr error, options Options) *config {
 		c.tasksAreSound = d.succeeds(func() { c.readTaskParts(top, environment) }) && opens
 	}
 	c.settings = readSettings(top, environment)
+	c.settings.notePromotions(top.get("environments"), options.Env)
+	top.get("environments").checkPromotions()
 	c.selection.elsewhere = checkOtherEnvironments(top, options.Env)
 	if options.CheckPolicy != nil && len(d.errors) == 0 {
 		for _, diagnostic := range options.CheckPolicy(c.settings.Policy) {

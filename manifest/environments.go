@@ -10,7 +10,7 @@ import (
 	"github.com/axsync/axsync/egress"
 )
 
-var environmentFields = []string{"vars", "include", "defaults", "tasks", "gateways", "rollout", "policy"}
+var environmentFields = []string{"vars", "include", "defaults", "tasks", "gateways", "rollout", "policy", "after"}
 
 // environment returns the fields of the chosen environment, which are all unset if there is none.
 func (v value) environment(chosen string) fields {

@@ -29,6 +29,9 @@ func (r *resolver) gateway(n *node, doc *document) *Gateway {
 	}
 	d := newDerivation(doc.gateway)
 	for _, b := range bases {
+		if !r.config.scope.allowance.spend(gatewayHostCost * len(b.gateway.Egress)) {
+			return nil
+		}
 		d.inherit(b.gateway, b.at)
 	}
 	for _, entry := range entries {

@@ -180,7 +180,7 @@ func (g *graph) resolve(c *config) []Diagnostic {
 	// Each kind comes before those that use it, which it may make stale.
 	for _, kind := range []Kind{KindSettings, KindGateway, KindModel, KindWorkspace, KindTask} {
 		for _, n := range g.stale {
-			if n.key.Kind == kind && n.stale {
+			if n.key.Kind == kind && n.stale && !c.scope.allowance.IsSpent() {
 				g.refresh(n, r)
 			}
 		}
@@ -262,6 +262,7 @@ func (g *graph) refresh(n *node, r *resolver) {
 			n.fail(errorAt(repeat.Position, fmt.Sprintf("%s is already defined at %s", n.key, doc.location()), fix))
 		}
 		r.resolve(n, doc)
+		r.config.scope.allowance.spendOnNode(n)
 	} else {
 		g.dependencies.assign(n, nil)
 	}

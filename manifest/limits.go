@@ -32,6 +32,8 @@ const (
 	maxMemberBytes     = 1 << 30
 	maxPolicyItems     = 1000
 	maxExpressionBytes = 16 << 10
+	// maxConditionsBytes bounds the time that compiling a policy adds to reading a commit.
+	maxConditionsBytes = 256 << 10
 	maxKeyLiterals     = 100
 	maxExtendsDepth    = 10
 )

@@ -40,6 +40,9 @@ type Options struct {
 	// CheckPolicy, if set, finds the errors in a policy that take more than reading it.
 	CheckPolicy func(*Policy) []Diagnostic
 
+	// Allowance may be nil.
+	Allowance *Allowance
+
 	probe *probe
 }
 
@@ -117,6 +120,9 @@ func (l *Loader) Update(fsys fs.FS, paths []string) Result {
 		warnings = append(warnings, l.expandMatrices()...)
 	}
 	warnings = append(warnings, l.graph.resolve(l.config)...)
+	if l.options.Allowance.IsSpent() {
+		return l.stoppedShort()
+	}
 	unmet := l.graph.layers.claims.findings(l.options.Piped != nil)
 	lost := l.lostSettings(fsys)
 	result := Result{Errors: overLimit, Warnings: sorted(append(warnings, unmet.warnings...))}

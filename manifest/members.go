@@ -55,7 +55,7 @@ func (f *file) expand() {
 	for _, t := range f.templates {
 		faults := d.faults
 		// The next member would most likely repeat an error.
-		for i := 0; i < t.matrix.size && d.faults == faults; i++ {
+		for i := 0; i < t.matrix.size && d.faults == faults && !d.allowance.IsSpent(); i++ {
 			d.member = &member{t, t.matrix.member(i)}
 			if doc := d.root(t.node).document(); doc != nil {
 				f.documents = append(f.documents, doc)

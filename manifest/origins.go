@@ -107,3 +107,30 @@ func parseTarget(text string) target {
 func (f *Fleet) LayerFiles(t *Task) []string {
 	return distinct(slices.Concat(t.layerFiles, orZero(f.GatewayOf(t)).layerFiles))
 }
+
+// OriginsOf returns the lines by which a task or a Gateway reaches a target, such as "example.com:443".
+func (f *Fleet) OriginsOf(key Key, target string) (origins []Origin) {
+	if gateway := f.Gateways.Get(key); gateway != nil {
+		return gateway.OriginsOf(target)
+	}
+	if task := f.Tasks.Get(key); task != nil {
+		for _, rule := range rulesFor(task.Egress, target) {
+			origins = append(origins, f.Origins(task, rule)...)
+		}
+	}
+	return origins
+}
+
+// OriginsOf returns the lines by which the Gateway allows a target.
+func (g *Gateway) OriginsOf(target string) (origins []Origin) {
+	for _, rule := range rulesFor(g.Egress, target) {
+		origins = append(origins, g.Origins(rule)...)
+	}
+	return origins
+}
+
+func rulesFor(policy egress.Policy, target string) []egress.Rule {
+	host, digits, _ := strings.Cut(target, ":")
+	port, _ := strconv.Atoi(digits) // "*" gives egress.AnyPort.
+	return policy.Reaching(host, port)
+}

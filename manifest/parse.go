@@ -207,6 +207,9 @@ func unreadableYAML(name string, content []byte, err error) Diagnostic {
 
 // document decodes a manifest. It returns nil for one without a usable identity.
 func (v value) document() *document {
+	if !v.d.allowance.spendOnDocument(v.node) {
+		return nil
+	}
 	d := v.d
 	d.subject, d.sensitive, d.keyLiterals = "a manifest", false, nil
 	faults := d.faults

@@ -34,6 +34,9 @@ type Policy struct {
 	Freezes   []Freeze `json:"freezes,omitempty"`
 	// SignedBy holds public keys: armored GPG, or SSH as in authorized_keys.
 	SignedBy []string `json:"signedBy,omitempty"`
+	Owners   []Owner  `json:"owners,omitempty"`
+	// After is the environment's. It is here so that it stays in force as a rule does.
+	After Promotion `json:"after,omitzero"`
 }
 
 // Level is what a broken rule does.
@@ -57,9 +60,13 @@ const (
 	RuleBudgets           = "budgets"
 )
 
+// RuleOwners names what a Policy's Owners find. It has no level, and no exemption.
+const RuleOwners = "owners"
+
 var (
 	warningRules = []string{RuleAnyHost, RuleDebug, RuleKeyLiteral}
-	builtinRules = append([]string{RuleAllowedHosts, RuleAllowedRegistries, RuleBudgets}, warningRules...)
+	// BuiltinRules lists those that have a level.
+	BuiltinRules = append([]string{RuleAllowedHosts, RuleAllowedRegistries, RuleBudgets}, warningRules...)
 )
 
 // Level returns a built-in rule's level.
@@ -128,7 +135,12 @@ func (p *Policy) seal() {
 	slices.SortFunc(p.Exemptions, func(a, b Exemption) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(p.Freezes, func(a, b Freeze) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(p.Budgets, func(a, b Budget) int { return cmp.Compare(a.Atespace, b.Atespace) })
+	slices.SortFunc(p.Owners, func(a, b Owner) int { return cmp.Compare(a.Name(), b.Name()) })
 	meaning := *p
+	meaning.Owners = slices.Clone(p.Owners)
+	for i := range meaning.Owners {
+		meaning.Owners[i].Position = Position{}
+	}
 	meaning.NoDefaultWarnings, meaning.Rules, meaning.Budgets = false, slices.Clone(p.Rules), slices.Clone(p.Budgets)
 	for i := range meaning.Rules {
 		meaning.Rules[i].Position, meaning.Rules[i].Spans = Position{}, nil

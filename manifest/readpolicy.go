@@ -27,7 +27,7 @@ func ReadPolicy(name string, content []byte) (*Policy, []Diagnostic) {
 	if slices.ContainsFunc(root.entries(), func(e entry) bool { return e.key.Value == "policy" }) {
 		root = root.fields("policy").get("policy")
 	}
-	policy := readPolicy(root, root.child(nil, "", ""), true)
+	policy := readPolicy(root, root.child(nil, "", ""), Promotion{}, true)
 	if len(d.errors) == 0 && !root.isSet() {
 		// A file that was cut off or never filled must not pass for one that allows everything.
 		d.add(errorAt(Position{File: name}, "the file holds no policy", "write {} for a policy with no rules"))
@@ -36,9 +36,9 @@ func ReadPolicy(name string, content []byte) (*Policy, []Diagnostic) {
 }
 
 // readPolicy reads a policy, with what an environment adds to it.
-func readPolicy(v, environment value, noDefaultWarnings bool) *Policy {
+func readPolicy(v, environment value, after Promotion, noDefaultWarnings bool) *Policy {
 	added := environment.fields("rules", "exemptions", "freezes")
-	f := v.fields("rules", "builtin", RuleAllowedHosts, RuleAllowedRegistries, RuleBudgets, "exemptions", "approvers", "freezes", "signedBy")
+	f := v.fields("rules", "builtin", RuleAllowedHosts, RuleAllowedRegistries, RuleBudgets, "exemptions", "approvers", "freezes", "signedBy", RuleOwners)
 	p := &Policy{
 		FormatVersion:     PolicyFormatVersion,
 		NoDefaultWarnings: noDefaultWarnings,
@@ -46,12 +46,21 @@ func readPolicy(v, environment value, noDefaultWarnings bool) *Policy {
 		AllowedRegistries: f.get(RuleAllowedRegistries).words(value.registryPrefix),
 		Approvers:         f.get("approvers").someWords(value.approver),
 		SignedBy:          f.get("signedBy").someWords(value.publicKey),
+		Owners:            readNamed(value.owner, f.get(RuleOwners)),
+		After:             after,
 		Budgets:           readNamed(value.budget, f.get(RuleBudgets)),
 		Rules:             readNamed(value.rule, f.get("rules"), added.get("rules")),
 		Freezes:           readNamed(value.freeze, f.get("freezes"), added.get("freezes")),
 	}
 	p.Exemptions = readNamed(p.readExemption, f.get("exemptions"), added.get("exemptions"))
 	p.readLevels(f)
+	conditions := 0
+	for _, rule := range p.Rules {
+		conditions += len(rule.Expression)
+	}
+	if conditions > maxConditionsBytes {
+		v.fail(fmt.Sprintf("has more than %d KiB of conditions", maxConditionsBytes>>10), "put long lists of hosts in allowedHosts")
+	}
 	p.seal()
 	return p
 }
@@ -100,8 +109,8 @@ func (v value) someWords(read func(value) string) []string {
 }
 
 func (p *Policy) readLevels(policy fields) {
-	f := policy.get("builtin").fields(builtinRules...)
-	for _, rule := range builtinRules {
+	f := policy.get("builtin").fields(BuiltinRules...)
+	for _, rule := range BuiltinRules {
 		level := Level(f.get(rule).oneOf(string(LevelOff), string(LevelWarn), string(LevelDeny), string(LevelRequireApproval)))
 		if level != "" && level != LevelOff && !slices.Contains(warningRules, rule) && !policy.get(rule).isSet() {
 			f.get(rule).fail("has nothing to check", "add "+rule+" beside builtin")
@@ -124,7 +133,7 @@ func (v value) rule(names map[string]bool) Rule {
 		Message:   strings.TrimSpace(f.get("message").word()),
 		Approvers: f.get("approvers").someWords(value.approver),
 	}
-	if slices.Contains(builtinRules, rule.Name) {
+	if slices.Contains(BuiltinRules, rule.Name) {
 		f.get("name").fail(quote(rule.Name)+" is a built-in rule", "choose another name, or set it under builtin")
 	}
 	if levels = slices.DeleteFunc(levels, func(level string) bool { return !f.get(level).isSet() }); len(levels) != 1 {
@@ -158,8 +167,8 @@ func (p *Policy) readExemption(v value, names map[string]bool) Exemption {
 		e.Expires = f.get("expires").moment(time.UTC, true)
 	}
 	isRule := func(rule Rule) bool { return rule.Name == e.Rule }
-	if e.Rule != "" && !slices.Contains(builtinRules, e.Rule) && !slices.ContainsFunc(p.Rules, isRule) {
-		known := slices.Clone(builtinRules)
+	if e.Rule != "" && !slices.Contains(BuiltinRules, e.Rule) && !slices.ContainsFunc(p.Rules, isRule) {
+		known := slices.Clone(BuiltinRules)
 		for _, rule := range p.Rules {
 			known = append(known, rule.Name)
 		}

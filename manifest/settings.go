@@ -23,6 +23,9 @@ type Settings struct {
 	// CutOpenConnections asks for a suspend and a resume of the tasks that lose reach.
 	CutOpenConnections bool
 	Rollout            Rollout
+	// Promotes says that other environments come after this one, and wait for up to LongestSoak.
+	Promotes    bool
+	LongestSoak time.Duration
 	// Policy is never nil, and a Loader keeps the pointer while axsync.yaml is unchanged.
 	Policy *Policy
 }
@@ -60,7 +63,7 @@ func readSettings(f, environment fields) Settings {
 		PruneKeep:          f.get("prune").fields("keep").get("keep").durationOr(defaultPruneKeep),
 		CutOpenConnections: f.get("egress").fields("cutOpenConnections").get("cutOpenConnections").boolean(),
 		Rollout:            readRollout(f.get("rollout"), environment.get("rollout")),
-		Policy:             readPolicy(f.get("policy"), environment.get("policy"), false),
+		Policy:             readPolicy(f.get("policy"), environment.get("policy"), environment.get("after").promotion(), false),
 	}
 	if f.get("fleet").isSet() && !egress.IsLabel(settings.Name) {
 		f.get("fleet").fail(quote(settings.Name)+" is not a valid name", labelRule)

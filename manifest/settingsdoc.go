@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -34,22 +33,6 @@ func (doc *document) settingsLayer() *layer {
 		return nil
 	}
 	return doc.layer
-}
-
-// MayHoldSettings judges by its text whether a file, or one below a directory, has a Settings document.
-func MayHoldSettings(fsys fs.FS, name string) bool {
-	errFound := errors.New("found")
-	err := fs.WalkDir(fsys, name, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || !IsYAML(name) {
-			return err
-		}
-		content, err := readLimited(fsys, name)
-		if implicitKinds[KindSettings].Match(content) {
-			return errFound
-		}
-		return err
-	})
-	return err != nil && !isAbsent(err)
 }
 
 // lostSettings has an error for each Settings document of the last valid revision that is gone

@@ -21,8 +21,9 @@ type scope struct {
 	baseURLs   map[string]string
 	registries map[string]registryAddresses
 	// matrices changes with the Settings documents, and the files that this affects are read again.
-	matrices matrices
-	probe    *probe
+	matrices  matrices
+	probe     *probe
+	allowance *Allowance
 }
 
 func (s *scope) equal(other *scope) bool {
@@ -114,7 +115,7 @@ func (v value) substitute(text string, use textUse) string {
 		}
 		inserted += len(variable.Value)
 		v.d.expandedBytes += len(variable.Value)
-		if inserted > launch.MaxSpecBytes || v.d.expandedBytes > maxExpandedBytes {
+		if inserted > launch.MaxSpecBytes || v.d.expandedBytes > maxExpandedBytes || !v.d.allowance.spend(len(variable.Value)) {
 			v.fail("is too large once its variables are replaced", "")
 			return match
 		}

@@ -114,10 +114,14 @@ func (b *builder) shared(shared *diff.Shared, rebuilding bool) *Step {
 			action = Create
 		}
 	}
+	b.noteChecked(step, shared.Record, true)
 	if shared.Differs && !rebuilding && shared.Kind != manifest.KindSettings {
 		step.Change = &Change{
 			Key: shared.Key, Action: action, Cause: Git, Position: shared.Position,
 			Egress: Egress{Change: shared.Egress, Origins: shared.Origins}, Fields: shared.Fields,
+		}
+		if shared.Desired == nil {
+			step.Change.File = shared.Record.File
 		}
 	}
 	return step

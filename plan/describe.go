@@ -22,6 +22,9 @@ func (b *builder) describe(step *Step, task *diff.Task, event lifecycle.Event, p
 	if desired := task.Desired; desired != nil {
 		change.Position, change.Egress.Gateway, change.Egress.Implied = desired.Position, desired.Gateway, desired.Gateway == ""
 	}
+	if task.Desired == nil && task.Record != nil {
+		change.File = task.Record.File
+	}
 	step.Admitted = recorded.Intent.Kind == state.Change && recorded.Intent.Target == step.Target
 
 	switch event := event.(type) {

@@ -1,34 +1,21 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
-	"github.com/axsync/axsync/diff"
-	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 )
 
-// FreezeRule names a freeze among violations.
-const FreezeRule = "freeze"
-
-// Approval is the exact set of changes for which rules ask one.
-type Approval struct {
-	ID      string `json:"id"`
-	Summary string `json:"summary"`
-	// By is empty until it is given.
-	By string `json:"by,omitempty"`
-	// Used says that the approved changes go ahead with this plan.
-	Used bool `json:"-"`
-	// Approvers has a list for each rule; one review from each list meets them all.
-	Approvers [][]string `json:"-"`
-	// Files are those in which the changes were written.
-	Files []string `json:"-"`
-}
+// The names of a freeze, and of the wait for an earlier environment, among violations.
+const (
+	FreezeRule    = "freeze"
+	PromotionRule = "promotion"
+)
 
 // Verdicts is what the rules have to say about a plan.
 type Verdicts struct {
@@ -36,32 +23,51 @@ type Verdicts struct {
 	// Inherited are the findings of rules that the commit no longer has. They count only
 	// against a change.
 	Inherited []Violation
-	// Freeze is why nothing may change, or empty.
-	Freeze   string
-	Approved state.Approval
+	// Rules is how the policy changes, from the first of PolicyDigests to the second.
+	Rules         []RuleChange
+	PolicyDigests [2]string
+	// Freeze is why nothing may change, and Promotion why nothing of the commit may yet. Both may be empty.
+	Freeze, Promotion string
+	Approvals         state.Approvals
+	// PruneApprovers are those whose review lifts the prune guard.
+	PruneApprovers []string
 	// AllOrNothing defers every change when one is deferred.
 	AllOrNothing bool
 }
 
 // Gate returns the plan of input with the verdicts in it, and what of it is allowed.
 func Gate(fleet *manifest.Fleet, input Input, unjudged *Plan, verdicts Verdicts) *Plan {
-	g := gate{Plan: new(*unjudged), tasks: fleet.Tasks, deferred: map[manifest.Key]bool{}}
-	g.Allowed, g.Desired = g.Plan, fleet
-	if len(verdicts.Findings)+len(verdicts.Inherited) == 0 && verdicts.Freeze == "" && g.Violation(HaltRule) == nil {
-		return g.Plan
+	g := gate{Plan: new(*unjudged), deferred: map[manifest.Key]bool{}, given: map[string]string{}}
+	for _, approval := range verdicts.Approvals {
+		g.given[approval.ID] = approval.By
 	}
-	g.index(fleet)
-	g.deferSteps(slices.DeleteFunc(slices.Clone(g.Steps), func(step *Step) bool { return !step.Halted }))
-	g.weigh(verdicts)
-	if verdicts.Freeze != "" {
-		g.freeze(verdicts.Freeze)
+	if g.askToPrune(verdicts.PruneApprovers) {
+		approvals := g.Approvals
+		input.AllowPrune = true
+		g.Plan = Build(input)
+		g.Approvals = approvals
+	}
+	g.Allowed, g.Desired, g.Rules = g.Plan, fleet, verdicts.Rules
+	g.deferWhere(func(step *Step) bool { return step.Halted })
+	if len(verdicts.Findings)+len(verdicts.Inherited) > 0 {
+		g.links = linksOf(fleet, g.Steps)
+		g.weigh(verdicts)
+	}
+	g.askToLoosen(verdicts)
+	if verdicts.Freeze != "" && g.deferSteps(g.Steps) {
+		g.deferRules(FreezeRule, verdicts.Freeze)
+	}
+	if verdicts.Promotion != "" && g.deferWhere(func(step *Step) bool { return step.Change != nil && step.Change.Cause == Git && !step.Admitted }) {
+		g.deferRules(PromotionRule, verdicts.Promotion)
 	}
 	if verdicts.AllOrNothing && slices.ContainsFunc(g.Violations, func(v Violation) bool { return v.Severity != Warn && v.Rule != PruneRule }) {
-		g.deferSteps(g.Steps)
+		g.RulesDeferred = g.deferSteps(g.Steps) || g.RulesDeferred
 	}
-	if approval := g.Approval; approval != nil {
-		approval.Used = approval.By != "" && !slices.ContainsFunc(g.awaiting, func(step *Step) bool { return g.deferred[step.Key] })
+	for _, approval := range g.Approvals {
+		waits := slices.ContainsFunc(approval.Steps, func(step *Step) bool { return g.deferred[step.Key] })
+		approval.Used = approval.By != "" && !waits && (len(approval.Steps) > 0 || !g.RulesDeferred)
 	}
+	g.Violations = OncePerLine(g.Violations)
 	if len(g.deferred) > 0 {
 		g.Deferred = slices.SortedFunc(maps.Keys(g.deferred), manifest.Key.Compare)
 		input.Deferred, input.Frozen = g.deferred, verdicts.Freeze != "" || verdicts.AllOrNothing
@@ -72,45 +78,21 @@ func Gate(fleet *manifest.Fleet, input Input, unjudged *Plan, verdicts Verdicts)
 
 type gate struct {
 	*Plan
-	tasks manifest.Objects[manifest.Task]
-	// touched has, for each object, the steps by which Git changes it or a task that uses it.
-	// An atespace's entry, with no name, has those that take more of its budget.
-	touched  map[manifest.Key][]*Step
-	files    map[manifest.Key]string
+	links
 	deferred map[manifest.Key]bool
-	// awaiting are the steps that need the approval.
-	awaiting []*Step
-}
-
-func (g *gate) index(fleet *manifest.Fleet) {
-	g.touched, g.files = map[manifest.Key][]*Step{}, map[manifest.Key]string{}
-	for _, step := range g.Steps {
-		if step.Change == nil || step.Change.Cause != Git {
-			continue
-		}
-		keys := []manifest.Key{step.Key}
-		if task := g.tasks.Get(step.Key); task != nil {
-			for _, used := range task.Uses() {
-				if _, known := g.files[used]; !known {
-					_, position := diff.Summarize(fleet, used)
-					g.files[used] = position.File
-				}
-				keys = append(keys, used)
-			}
-			if step.Change.Action != Update || step.lifts(hold.Suspended) {
-				keys = append(keys, manifest.Key{Kind: manifest.KindTask, Atespace: step.Atespace})
-			}
-		}
-		for _, key := range keys {
-			g.touched[key] = append(g.touched[key], step)
-		}
-	}
+	// given says who gave each approval.
+	given map[string]string
 }
 
 func (g *gate) weigh(verdicts Verdicts) {
-	var asking []Violation
-	awaiting := map[*Step]bool{}
-	for i, finding := range slices.Concat(verdicts.Findings, verdicts.Inherited) {
+	var questions []question
+	findings, owned := slices.Concat(verdicts.Findings, verdicts.Inherited), map[manifest.Key]bool{}
+	for _, finding := range findings {
+		if finding.asksOwners() {
+			owned[*finding.Object] = true
+		}
+	}
+	for i, finding := range findings {
 		steps := g.Steps
 		if finding.Object != nil {
 			steps = g.touched[*finding.Object]
@@ -122,41 +104,71 @@ func (g *gate) weigh(verdicts Verdicts) {
 		switch {
 		case inherited && (finding.Severity == Warn || len(steps) == 0):
 		case finding.Severity == RequireApproval:
-			steps = slices.DeleteFunc(slices.Clone(steps), func(step *Step) bool { return step.Admitted || !g.isRestrictable(step) })
-			for _, step := range steps {
-				awaiting[step] = true
-			}
-			if len(steps) > 0 {
-				asking = append(asking, finding)
-			}
+			questions = append(questions, question{finding, slices.DeleteFunc(slices.Clone(steps), func(step *Step) bool {
+				return step.Admitted || !g.isRestrictable(step) || finding.asksOwners() && !g.concernsOwners(step, finding.Object.Atespace, owned)
+			}), inherited})
 		case finding.Severity == Deny:
 			// A change that only takes reach away goes through, even for an object that breaks a rule.
-			if restrictable := g.deferSteps(steps); restrictable || len(steps) == 0 {
+			restrictable := g.deferSteps(steps)
+			if restrictable || len(steps) == 0 {
 				g.Violations = append(g.Violations, finding)
 			}
+			// A rule that cannot be evaluated must not come into force, or its mending would be denied.
+			g.RulesDeferred = g.RulesDeferred || inherited && restrictable || !inherited && finding.Object == nil
 		default:
 			g.Violations = append(g.Violations, finding)
 		}
 	}
-	if len(asking) == 0 {
-		return
-	}
-	steps := slices.SortedFunc(maps.Keys(awaiting), func(a, b *Step) int { return a.Compare(b.Key) })
-	g.Approval, g.awaiting = g.approvalOf(steps, asking), steps
-	if g.Approval.ID == verdicts.Approved.ID {
-		g.Approval.By = verdicts.Approved.By
-		g.Notes = append(g.Notes, "Change "+g.Approval.ID+" was approved by "+g.Approval.By+".")
-		return
-	}
-	g.Violations = append(g.Violations, asking...)
-	g.Notes = append(g.Notes, "To approve exactly this change: axsync approve "+g.Approval.ID)
-	g.deferSteps(steps)
+	g.ask(questions)
 }
 
-func (g *gate) freeze(reason string) {
-	if g.deferSteps(g.Steps) {
-		g.Violations = append(g.Violations, Violation{Rule: FreezeRule, Severity: Deny, Message: reason})
+func (v Violation) asksOwners() bool {
+	return v.Rule == manifest.RuleOwners && v.Severity == RequireApproval
+}
+
+// concernsOwners is false for the end of a retirement, and for hosts that come from a base
+// Gateway of another atespace, whose own owners are asked.
+func (g *gate) concernsOwners(step *Step, atespace string, owned map[manifest.Key]bool) bool {
+	if step.Kind == manifest.KindTask && step.Change.Action == Delete && !step.Removal {
+		return false
 	}
+	bases := g.bases[step]
+	return len(bases) == 0 || slices.ContainsFunc(bases, func(base *Step) bool { return base.Atespace == atespace || !owned[base.Key] })
+}
+
+// OncePerLine makes one finding of those that a rule has at the same line.
+func OncePerLine(violations []Violation) []Violation {
+	type line struct {
+		rule, message, approval, approvers string
+		severity                           Severity
+		manifest.Position
+	}
+	joined, places := []Violation{}, map[line]int{}
+	for _, v := range violations {
+		at := line{v.Rule, v.Message, v.Approval, strings.Join(v.Approvers, " "), v.Severity, v.Position}
+		if v.asksOwners() {
+			// No line is at fault, so the change is named once.
+			at.Position = manifest.Position{Line: 1}
+		}
+		switch i, isKnown := places[at]; {
+		case v.Object == nil || at.Line == 0:
+			joined = append(joined, v)
+		case isKnown:
+			joined[i].Also = append(joined[i].Also, *v.Object)
+		default:
+			places[at], joined = len(joined), append(joined, v)
+		}
+	}
+	return joined
+}
+
+// deferRules says why changes are deferred as a whole, and with them a change of the policy.
+func (g *gate) deferRules(rule, reason string) {
+	g.Violations, g.RulesDeferred = append(g.Violations, Violation{Rule: rule, Severity: Deny, Message: reason}), true
+}
+
+func (g *gate) deferWhere(isChosen func(*Step) bool) (anyDeferred bool) {
+	return g.deferSteps(slices.DeleteFunc(slices.Clone(g.Steps), func(step *Step) bool { return !isChosen(step) }))
 }
 
 // deferSteps reports whether any of the steps can be deferred.
@@ -195,7 +207,7 @@ func (s *Step) lifts(reason hold.Reason) bool {
 
 // IsTransient reports whether the violation ends by a flag, a command or time, and needs no other manifests.
 func (v Violation) IsTransient() bool {
-	return v.Rule == PruneRule || v.Rule == FreezeRule || v.Rule == HaltRule
+	return v.Rule == PruneRule || v.Rule == FreezeRule || v.Rule == HaltRule || v.Rule == PromotionRule
 }
 
 // Violation returns the first one of a rule, or nil.
@@ -212,37 +224,4 @@ func (p *Plan) Refusal() *Violation {
 		return &p.Violations[i]
 	}
 	return nil
-}
-
-// approvalOf leaves out what is revoked, since that is applied while the rest waits.
-func (g *gate) approvalOf(steps []*Step, findings []Violation) *Approval {
-	approval := &Approval{}
-	text := fmt.Appendln(nil, g.Owner())
-	files := map[string]bool{manifest.ConfigFile: true}
-	changes := make([]*Change, len(steps))
-	for i, step := range steps {
-		changes[i] = step.Change
-		text = fmt.Appendln(text, step.Key, step.Target, step.Change.Egress.Added, step.Change.Egress.CredentialsAdded)
-		files[step.Change.File] = true
-		if step.Intent != nil {
-			files[step.Intent.File] = true
-		}
-		if task := g.tasks.Get(step.Key); task != nil {
-			for _, used := range task.Uses() {
-				files[g.files[used]] = true
-			}
-			for _, file := range g.Desired.LayerFiles(task) {
-				files[file] = true
-			}
-		}
-	}
-	for _, finding := range findings {
-		if !slices.ContainsFunc(approval.Approvers, func(list []string) bool { return slices.Equal(list, finding.Approvers) }) {
-			approval.Approvers = append(approval.Approvers, finding.Approvers)
-		}
-	}
-	delete(files, "")
-	approval.ID, approval.Files = launch.Digest(text), slices.Sorted(maps.Keys(files))
-	approval.Summary = Summary(changes) + "; " + findings[0].Rule + ": " + findings[0].Message
-	return approval
 }

@@ -60,8 +60,11 @@ type Plan struct {
 	// Rebuilt counts the records that were missing and come back from Substrate.
 	Rebuilt int `json:"rebuilt,omitempty"`
 
-	// Approval is set when a rule asks for one.
-	Approval *Approval `json:"approval,omitempty"`
+	// Rules says how the policy differs from the one in force. RulesDeferred keeps that one in force.
+	Rules         []RuleChange `json:"rules,omitempty"`
+	RulesDeferred bool         `json:"-"`
+	// Approvals has those that rules and guards ask for, given or not.
+	Approvals []*Approval `json:"approvals,omitempty"`
 
 	// Deferred lists the objects whose change a Violation does not allow yet. Allowed is what
 	// may be applied meanwhile, and is the plan itself when nothing is deferred.
@@ -136,6 +139,10 @@ type Violation struct {
 	// Object is nil for a rule about the plan as a whole.
 	Object *manifest.Key `json:"object,omitempty"`
 	manifest.Position
+	// Also has the other objects that the same line makes break the rule.
+	Also []manifest.Key `json:"also,omitempty"`
+	// Approval is the ID of the one that would end the violation, if any would.
+	Approval string `json:"approval,omitempty"`
 	// Approvers are the users and teams ("org/team") whose review meets RequireApproval.
 	Approvers []string `json:"approvers,omitempty"`
 }

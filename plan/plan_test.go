@@ -140,11 +140,15 @@ func TestRemovingEveryTaskIsGuarded(t *testing.T) {
 
 func TestAnApprovalCoversOneChangeExactly(t *testing.T) {
 	verdicts := plan.Verdicts{Findings: []plan.Violation{{Rule: "rule", Severity: plan.RequireApproval}}}
-	verdicts.Approved = state.Approval{ID: judge(t, specs{"gw": hostsAC}, verdicts).Approval.ID, By: "lead"}
-	if p := judge(t, specs{"gw": hostsAC}, verdicts); !p.Approval.Used || changesOf(p.Allowed) != "update one +c -b" {
+	verdicts.Approvals = state.Approvals{{ID: judge(t, specs{"gw": hostsAC}, verdicts).Approvals[0].ID, By: "lead"}}
+	if p := judge(t, specs{"gw": hostsAC}, verdicts); !p.Approvals[0].Used || changesOf(p.Allowed) != "update one +c -b" {
 		t.Errorf("the approved change gives %q", changesOf(p.Allowed))
 	}
-	if p := judge(t, specs{"gw": hostsAC, "two": "command: [new]"}, verdicts); p.Approval.Used || changesOf(p.Allowed) != "update one -b" {
+	if p := judge(t, specs{"gw": hostsAC, "two": "command: [new]"}, verdicts); len(p.Unapproved()) != 1 || changesOf(p.Allowed) != "update one +c -b" {
+		t.Errorf("beside another change it gives %q", changesOf(p.Allowed))
+	}
+	larger := specs{"gw": strings.Replace(hostsAC, "]", ", d.example.com]", 1)}
+	if p := judge(t, larger, verdicts); p.Approvals[0].Used || changesOf(p.Allowed) != "update one -b" {
 		t.Errorf("a larger change gives %q", changesOf(p.Allowed))
 	}
 }

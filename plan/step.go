@@ -23,6 +23,8 @@ type Step struct {
 	Intent, Record *state.Record
 	// Target identifies what Git wants of the object. Approvals and halts are bound to it.
 	Target string
+	// Since is the Checked of the record that the plan found.
+	Since string
 	// Admitted says that an earlier apply was allowed to begin this change.
 	Admitted bool
 	// Halted says that a rollout of this very change has failed.

@@ -39,6 +39,7 @@ func (b *builder) task(task *diff.Task) *Step {
 	}
 	step := newStep(task, move, b.Commit, b.Now)
 	step.Removal = event.Kind() == (lifecycle.Removed{}).Kind() && isLeaving(task, move)
+	b.noteChecked(step, task.Record, event.Kind() != (lifecycle.Deferred{}).Kind() && move.To != lifecycle.Quarantined)
 	if step.Change != nil {
 		b.describe(step, task, event, fields)
 	}
@@ -116,7 +117,7 @@ func newRecord(key manifest.Key, previous *state.Record, now time.Time) *state.R
 	if previous == nil {
 		return &state.Record{Key: key, Created: now}
 	}
-	return &state.Record{Key: key, File: previous.File, Labels: previous.Labels, Commit: previous.Commit, Created: previous.Created}
+	return &state.Record{Key: key, File: previous.File, Labels: previous.Labels, Commit: previous.Commit, Checked: previous.Checked, Created: previous.Created}
 }
 
 // newStep puts a move into records. Its change, if it has one, is yet to be described.
@@ -147,4 +148,14 @@ func newStep(task *diff.Task, move *lifecycle.Move, commit string, now time.Time
 		Egress: Egress{Change: move.Reach, Gateway: task.Baseline.Gateway},
 	}
 	return step
+}
+
+// noteChecked says after which commit a step's change was written. IsWhole says that none of it is left for later.
+func (b *builder) noteChecked(step *Step, previous *state.Record, isWhole bool) {
+	if previous != nil {
+		step.Since = previous.Checked
+	}
+	if isWhole && step.Record != nil && !b.IsRollback {
+		step.Record.Checked = b.Commit
+	}
 }

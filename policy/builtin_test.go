@@ -6,6 +6,7 @@ import (
 
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/plan"
 )
 
 func TestBuiltinRules(t *testing.T) {
@@ -18,8 +19,8 @@ func TestBuiltinRules(t *testing.T) {
 		"a shared * warns once, at its line": {"defaults: {gateway: g, matrix: {count: 100}}",
 			object("Task", "t", "") + allowlist("{host: a.com},\n {host: '*'}"), []string{"warn anyHost g:4"}},
 		"a matrix warns once": {"defaults: {matrix: {count: 100}}", object("Task", "t", "debug: true"), []string{"warn debug t-0:1"}},
-		"each member is denied": {"defaults: {matrix: {count: 2}}\npolicy: {builtin: {debug: deny}}",
-			object("Task", "t", "debug: true"), []string{"deny debug t-0:1", "deny debug t-1:1"}},
+		"a matrix is denied once": {"defaults: {matrix: {count: 2}}\npolicy: {builtin: {debug: deny}}",
+			object("Task", "t", "debug: true"), []string{"deny debug t-0:1"}},
 		"a rule can be off": {"policy: {builtin: {debug: off}}", object("Task", "t", "debug: true"), nil},
 		"a Gateway's hosts must be allowed": {"policy: {allowedHosts: ['*.a.com:443', b.com]}",
 			allowlist("{host: '*.a.com'}, {host: b.com, port: 80},\n {host: x.a.com, port: 80},\n {host: '*.b.com'}"), []string{"deny allowedHosts g:2", "deny allowedHosts g:3"}},
@@ -30,7 +31,9 @@ func TestBuiltinRules(t *testing.T) {
 				image("e", "example.com.evil.test/a/x") + object("Task", "f", ""), []string{"deny allowedRegistries b:3", "deny allowedRegistries d:7", "deny allowedRegistries e:9"}},
 		"a default image must be allowed": {"defaults: {image: alpine}\npolicy: {allowedRegistries: []}", object("Task", "t", ""), []string{"deny allowedRegistries t:1"}},
 	} {
-		t.Run(name, func(t *testing.T) { testbed.Equal(t, brief(checkAll(t, c.config, c.manifests)), c.want) })
+		t.Run(name, func(t *testing.T) {
+			testbed.Equal(t, brief(plan.OncePerLine(checkAll(t, c.config, c.manifests))), c.want)
+		})
 	}
 }
 

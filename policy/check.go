@@ -16,6 +16,11 @@ type check struct {
 	fleet      *manifest.Fleet
 	now        time.Time
 	violations []plan.Violation
+	deadline   time.Time
+}
+
+func (r *Rules) newCheck(fleet *manifest.Fleet, now time.Time) *check {
+	return &check{Rules: r, fleet: fleet, now: now, deadline: time.Now().Add(r.TimeLimit)}
 }
 
 // exemption reports whether the object is exempt from a rule. If not, the note names an
@@ -51,7 +56,7 @@ func (c *check) report(rule string, object manifest.Object, at manifest.Position
 	}
 }
 
-// sorted orders the violations by place. Members of a matrix share theirs, and so one warning.
+// sorted orders the violations by place.
 func (c *check) sorted() []plan.Violation {
 	finding := func(a, b plan.Violation) int {
 		return cmp.Or(manifest.ComparePositions(a.Position, b.Position), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
@@ -63,7 +68,7 @@ func (c *check) sorted() []plan.Violation {
 		return keyOf(a).Compare(keyOf(b))
 	})
 	return slices.CompactFunc(c.violations, func(a, b plan.Violation) bool {
-		return finding(a, b) == 0 && (keyOf(a) == keyOf(b) || a.Severity == plan.Warn && keyOf(a).Name != "" && a.Line > 0)
+		return finding(a, b) == 0 && keyOf(a) == keyOf(b)
 	})
 }
 

@@ -48,7 +48,7 @@ func TestEveryFieldInTheManualCanBeRead(t *testing.T) {
 	}
 	testbed.Equal(t, len(reads) > 50, true)
 	rules, fleet := load(t, "policy: {rules: [{name: all, for: Change, warn: '"+strings.Join(reads, " && ")+"'}]}", richTask)
-	testbed.Equal(t, brief(rules.CheckChanges(fleet, []*plan.Change{{Key: taskKey("t")}}, now)), []string{"warn all t:1"})
+	testbed.Equal(t, brief(rules.CheckChanges(fleet, []*plan.Change{{Key: taskKey("t")}}, nil, now)), []string{"warn all t:1"})
 }
 
 // example is a fleet, or a change, that a rule judges.
@@ -73,7 +73,7 @@ func TestTheTenRules(t *testing.T) {
 	hosts, credentials := []string{"a.com:443"}, []egress.Credential{{Target: "a.com:443"}}
 	examples := map[string]struct{ breaks, keeps example }{
 		"review-wider-egress": {
-			changed("dev", plan.Update, true, egress.Change{Added: hosts}), changed("dev", plan.Create, false, egress.Change{Added: hosts})},
+			changed("dev", plan.Update, false, egress.Change{Added: hosts}), changed("dev", plan.Update, true, egress.Change{Removed: hosts})},
 		"review-new-credentials": {
 			changed("dev", plan.Update, true, egress.Change{CredentialsAdded: credentials}), changed("dev", plan.Update, true, egress.Change{CredentialsRemoved: credentials})},
 		"review-production-removals": {changed("prod", plan.Retire, true, egress.Change{}), changed("dev", plan.Retire, true, egress.Change{})},
@@ -93,7 +93,7 @@ func TestTheTenRules(t *testing.T) {
 	judge := func(t *testing.T, e example) []plan.Violation {
 		fleet := loadFleet(t, e.config, e.manifests)
 		if e.change != nil {
-			return rules.CheckChanges(fleet, []*plan.Change{e.change}, now)
+			return rules.CheckChanges(fleet, []*plan.Change{e.change}, nil, now)
 		}
 		return rules.CheckObjects(fleet, nil, now)
 	}

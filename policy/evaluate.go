@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
@@ -34,12 +35,14 @@ type evaluation struct {
 	programs []*program
 	// tooCostly marks the rules that hit the limit. Trying each further object would take hours.
 	tooCostly []atomic.Bool
+	// isLate says that the time ran out before some rule was asked.
+	isLate *atomic.Bool
 }
 
 const itemsPerBatch = 256
 
 func evaluate[T any](c *check, kind manifest.Kind, items []T, describe func(T) subject) {
-	e := evaluation{c, c.programs[kind], make([]atomic.Bool, len(c.programs[kind]))}
+	e := evaluation{c, c.programs[kind], make([]atomic.Bool, len(c.programs[kind])), &atomic.Bool{}}
 	if len(e.programs) == 0 {
 		return
 	}
@@ -53,6 +56,12 @@ func evaluate[T any](c *check, kind manifest.Kind, items []T, describe func(T) s
 		return nil
 	})
 	violations := slices.Concat(found...)
+	if e.isLate.Load() {
+		violations = []plan.Violation{{
+			Rule: plan.RulesRule, Severity: plan.Deny, Position: manifest.Position{File: e.programs[0].File},
+			Message: fmt.Sprintf("the rules take more than %s to check; simplify their conditions", c.TimeLimit),
+		}}
+	}
 	for i, p := range e.programs {
 		if e.tooCostly[i].Load() {
 			// Which objects were reached before the rule was stopped is a matter of chance.
@@ -67,6 +76,10 @@ func evaluate[T any](c *check, kind manifest.Kind, items []T, describe func(T) s
 
 func (e evaluation) judge(violations []plan.Violation, s *subject) []plan.Violation {
 	for i, p := range e.programs {
+		if time.Now().After(e.deadline) {
+			e.isLate.Store(true)
+			break
+		}
 		exempt, note := e.exemption(p.Name, s.object)
 		if exempt || e.tooCostly[i].Load() {
 			continue
@@ -79,7 +92,7 @@ func (e evaluation) judge(violations []plan.Violation, s *subject) []plan.Violat
 				Rule: p.Name, Severity: plan.Deny, Object: new(s.object.Key), Position: s.object.Position, Message: p.failure(err) + note,
 			})
 		} else if result != types.False {
-			violations = append(violations, e.violation(p.Rule, s.object.Key, s.object.Position, p.message()+note))
+			violations = append(violations, e.violation(p.Rule, s.object.Key, p.causeOf(s), p.message()+note))
 		}
 	}
 	return violations

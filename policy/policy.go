@@ -4,11 +4,14 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 )
+
+const timeLimit = 20 * time.Second
 
 // Rules is one policy, ready to be checked. It is safe for concurrent use.
 type Rules struct {
@@ -17,6 +20,8 @@ type Rules struct {
 	programs   map[manifest.Kind][]*program
 	exemptions map[string][]manifest.Exemption
 	zones      map[string]*time.Location
+	// TimeLimit bounds each check. Past it, the rules deny the whole plan.
+	TimeLimit time.Duration
 }
 
 // Compile type-checks a policy; nil stands for one with nothing configured. It returns Rules
@@ -24,7 +29,7 @@ type Rules struct {
 func Compile(p *manifest.Policy) (*Rules, []manifest.Diagnostic) {
 	r := &Rules{
 		policy: cmp.Or(p, &manifest.Policy{}), programs: map[manifest.Kind][]*program{},
-		exemptions: map[string][]manifest.Exemption{}, zones: map[string]*time.Location{},
+		exemptions: map[string][]manifest.Exemption{}, zones: map[string]*time.Location{}, TimeLimit: timeLimit,
 	}
 	var problems []manifest.Diagnostic
 	// Only a stored policy can fail in these ways, since reading checks the same.
@@ -58,15 +63,24 @@ func Compile(p *manifest.Policy) (*Rules, []manifest.Diagnostic) {
 	return r, nil
 }
 
+// Policy is what the rules were compiled from.
+func (r *Rules) Policy() *manifest.Policy { return r.policy }
+
+// ReadsAuthors is false if no rule can depend on who wrote a change, which takes work to find out.
+func (r *Rules) ReadsAuthors() bool {
+	return slices.ContainsFunc(r.programs[manifest.KindChange], func(p *program) bool { return strings.Contains(p.Expression, "author") })
+}
+
 // Signers returns the public keys of which one must have signed a commit, or nil for any commit.
 func (r *Rules) Signers() []string { return r.policy.SignedBy }
 
 // CheckObjects checks the objects that keys name, with what their tasks use and their atespaces'
 // budgets. Nil keys stand for all objects; a key that the fleet lacks is skipped.
 func (r *Rules) CheckObjects(fleet *manifest.Fleet, keys []manifest.Key, now time.Time) []plan.Violation {
-	c := &check{Rules: r, fleet: fleet, now: now}
+	c := r.newCheck(fleet, now)
 	chosen := choose(fleet, keys)
 	c.builtins(chosen)
+	c.confine(chosen)
 	c.budgets(chosen.tasks)
 	evaluate(c, manifest.KindTask, chosen.tasks, func(t *manifest.Task) subject { return subject{t.Object, taskSchema.of(fleet, t)} })
 	evaluate(c, manifest.KindWorkspace, chosen.workspaces, func(w *manifest.Workspace) subject { return subject{w.Object, workspaceSchema.of(fleet, w)} })
@@ -75,33 +89,29 @@ func (r *Rules) CheckObjects(fleet *manifest.Fleet, keys []manifest.Key, now tim
 	return c.sorted()
 }
 
-// CheckChanges checks the rules that are for Change. Fleet is what the changes lead to.
-func (r *Rules) CheckChanges(fleet *manifest.Fleet, changes []*plan.Change, now time.Time) []plan.Violation {
-	c := &check{Rules: r, fleet: fleet, now: now}
-	evaluate(c, manifest.KindChange, changes, func(change *plan.Change) subject {
-		object := objectAt(fleet, change.Key)
-		object.Position = cmp.Or(object.Position, change.Position)
-		return subject{object, changeSchema.of(fleet, change)}
+// CheckChanges checks the rules that are for Change. Fleet is what the changes lead to. A change
+// with several authors is checked for each, so that one cannot cover for another.
+func (r *Rules) CheckChanges(fleet *manifest.Fleet, changes []*plan.Change, authors map[manifest.Key][]string, now time.Time) []plan.Violation {
+	c := r.newCheck(fleet, now)
+	var authored []change
+	for _, one := range changes {
+		if len(authors[one.Key]) == 0 {
+			authored = append(authored, change{Change: one})
+		}
+		for _, author := range authors[one.Key] {
+			authored = append(authored, change{one, author})
+		}
+	}
+	evaluate(c, manifest.KindChange, authored, func(one change) subject {
+		object := fleet.Object(one.Key)
+		object.Position = cmp.Or(object.Position, one.Position)
+		return subject{object, changeSchema.of(fleet, one)}
 	})
 	return c.sorted()
 }
 
-// objectAt gives only the key for an object that has left the fleet.
-func objectAt(fleet *manifest.Fleet, key manifest.Key) manifest.Object {
-	switch {
-	case fleet.Tasks.Get(key) != nil:
-		return fleet.Tasks.Get(key).Object
-	case fleet.Workspaces.Get(key) != nil:
-		return fleet.Workspaces.Get(key).Object
-	case fleet.Gateways.Get(key) != nil:
-		return fleet.Gateways.Get(key).Object
-	case fleet.Models.Get(key) != nil:
-		return fleet.Models.Get(key).Object
-	}
-	return manifest.Object{Key: key}
-}
-
 type objects struct {
+	isAll      bool
 	tasks      []*manifest.Task
 	workspaces []*manifest.Workspace
 	gateways   []*manifest.Gateway
@@ -122,7 +132,7 @@ func choose(fleet *manifest.Fleet, keys []manifest.Key) objects {
 			}
 		}
 	}
-	return objects{pick(fleet.Tasks, chosen), pick(fleet.Workspaces, chosen), pick(fleet.Gateways, chosen), pick(fleet.Models, chosen)}
+	return objects{keys == nil, pick(fleet.Tasks, chosen), pick(fleet.Workspaces, chosen), pick(fleet.Gateways, chosen), pick(fleet.Models, chosen)}
 }
 
 func pick[T any](all manifest.Objects[T], chosen map[manifest.Key]bool) (picked []*T) {

@@ -23,8 +23,14 @@ type (
 	workspace = *manifest.Workspace
 	gateway   = *manifest.Gateway
 	model     = *manifest.Model
-	change    = *plan.Change
+	change    = authoredChange
 )
+
+// authoredChange is a change with one of its authors, or none.
+type authoredChange struct {
+	*plan.Change
+	author string
+}
 
 var labelMap = types.NewMapType(types.StringType, types.StringType)
 
@@ -159,6 +165,8 @@ var changeSchema = newSchema[change]("Change", []field{
 	text("kind", func(c change) string { return string(c.Kind) }),
 	text("name", func(c change) string { return c.Name }),
 	text("atespace", func(c change) string { return c.Atespace }),
+	text("file", func(c change) string { return c.File }),
+	text("author", func(c change) string { return c.author }),
 	text("action", func(c change) string { return string(c.Action) }),
 	text("cause", func(c change) string { return string(c.Cause) }),
 	flag("running", func(c change) bool { return c.Running }),

@@ -133,11 +133,11 @@ func decodePage(owner Owner, rows []row) ([]*Record, error) {
 }
 
 func decodeHead(owner Owner, data string) (Head, error) {
-	var head Head
+	var head storedHead
 	if err := json.Unmarshal([]byte(data), &head); err != nil {
 		return Head{}, damaged(owner, "head", err)
 	}
-	return head, nil
+	return head.current(), nil
 }
 
 func decodeHistory(owner Owner, entries []string) ([]Apply, error) {

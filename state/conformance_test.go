@@ -123,11 +123,11 @@ var behaviours = map[string]func(t *testing.T, writer, reader Store, owner Owner
 	},
 	"history is bounded and newest first": func(t *testing.T, writer, reader Store, owner Owner) {
 		lease := acquire(t, writer, owner)
-		for i := range MaxHistory + 2 {
+		for i := range keptHistory + 2 {
 			testbed.Check(t, lease.Write(t.Context(), Batch{Apply: &Apply{Failed: i}}))
 		}
-		same(t, must(reader.History(t.Context(), owner, 2))(t), []Apply{{Failed: MaxHistory + 1}, {Failed: MaxHistory}})
-		same(t, len(must(reader.History(t.Context(), owner, 2*MaxHistory))(t)), MaxHistory)
+		same(t, must(reader.History(t.Context(), owner, 2))(t), []Apply{{Failed: keptHistory + 1}, {Failed: keptHistory}})
+		same(t, len(must(reader.History(t.Context(), owner, 2*keptHistory))(t)), keptHistory)
 		same(t, must(reader.History(t.Context(), owner, 0))(t), nil)
 	},
 	"a released lease neither writes nor frees the next": func(t *testing.T, writer, reader Store, owner Owner) {
@@ -220,3 +220,5 @@ func TestConformance(t *testing.T) {
 		})
 	}
 }
+
+func init() { keptHistory = 100 }

@@ -77,3 +77,19 @@ func (s *storedTask) intent() Intent {
 	}
 	return intent
 }
+
+// storedHead adds the one approval that waited, and the one that was given, in format 1.
+type storedHead struct {
+	Head
+	Awaiting Approval `json:"awaiting"`
+	Approved Approval `json:"approved"`
+}
+
+func (s storedHead) current() Head {
+	for _, approval := range []Approval{s.Awaiting, s.Approved} {
+		if approval.ID != "" {
+			s.Approvals = s.Approvals.With(approval)
+		}
+	}
+	return s.Head
+}

@@ -22,7 +22,7 @@ const (
 		`"outcome":{"time":"2001-09-09T01:46:40Z","ran":true,"exitCode":42,"message":"m"},` +
 		`"crash":{"time":"2001-09-09T01:46:40Z","lostSince":"2001-09-09T01:46:40Z","message":"m"}}}`
 	format1Gateway = `{"kind":"Gateway","atespace":"default","name":"web","shared":{"digest":"d","egress":[{"host":"example.com","port":443,"protocol":"https"}]}}`
-	format1Head    = `{"stamp":"s","commit":"c1"}`
+	format1Head    = `{"stamp":"s","commit":"c1","awaiting":{"id":"w","summary":"2 to update"},"approved":{"id":"g","by":"b"}}`
 	format1Apply   = `{"time":"2001-09-09T01:46:40Z","seconds":1.5,"commit":"c1","subject":"s","by":"b","summary":"1 created","failed":1,` +
 		`"changes":[{"kind":"Task","atespace":"default","name":"triage","action":"create","cause":"c","granted":["g"],"revoked":["r"],"error":"x"}],"omitted":2}`
 	format1SQLite = `
@@ -70,7 +70,7 @@ func testFormat(t *testing.T, target string, run func(script string), format1, d
 	store := open(t, target)
 	t.Run("format 1 opens whole", func(t *testing.T) {
 		same(t, must(store.Owners(t.Context()))(t), []Owner{owner})
-		same(t, must(store.Head(t.Context(), owner))(t), Head{Stamp: "s", Applied: "c1"})
+		same(t, must(store.Head(t.Context(), owner))(t), Head{Stamp: "s", Applied: "c1", Approvals: Approvals{{ID: "w", Summary: "2 to update"}, {ID: "g", By: "b"}}})
 		same(t, must(store.Records(t.Context(), owner))(t), byKey(
 			&Record{Key: task, File: "t.yaml", Commit: "c1", Created: moment, Task: &Task{
 				UID: "u", Template: "t", OwnHash: "h", Run: "r", Image: "i", Pinned: "p", Gateway: "web", EgressDigest: "e",
@@ -84,7 +84,7 @@ func testFormat(t *testing.T, target string, run func(script string), format1, d
 				Shared: &Shared{Digest: "d", Egress: egress.Policy{{Host: "example.com", Port: 443, Protocol: egress.HTTPS}}},
 			}))
 		same(t, must(store.History(t.Context(), owner, 9))(t), []Apply{{
-			Time: moment, Seconds: 1.5, Commit: "c1", Subject: "s", By: "b", Summary: "1 created", Failed: 1, Omitted: 2,
+			Time: moment, Seconds: 1.5, Origin: Origin{Commit: "c1", Subject: "s"}, By: "b", Summary: "1 created", Failed: 1, Omitted: 2,
 			Changes: []AppliedChange{{Key: task, Action: "create", Cause: "c", Granted: []string{"g"}, Revoked: []string{"r"}, Error: "x"}},
 		}})
 	})

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"strings"
 	"time"
 
 	"github.com/axsync/axsync/egress"
@@ -22,7 +21,7 @@ type Head struct {
 	// a task in quarantine. A review must cover every commit after this one.
 	FullyChecked string `json:"judged,omitempty"`
 
-	// Policy is that of FullyApplied, as JSON. It judges the next commit too, so that a
+	// Policy is the one in force, as JSON. It judges the next commit too, so that a
 	// commit cannot drop a rule and break it at once.
 	Policy string `json:"policy,omitempty"`
 	// CutOpenConnections is the fleet's setting, for commands that read no manifest.
@@ -34,22 +33,12 @@ type Head struct {
 	Orders int `json:"orders,omitempty"`
 	// Emptied says that the prune guard defers the removal of every task. It must go on
 	// doing so once that commit's new tasks exist.
-	Emptied bool `json:"emptied,omitempty"`
-	// Awaiting is the change that needs an approval, and Approved the one that has it.
-	Awaiting Approval `json:"awaiting,omitzero"`
-	Approved Approval `json:"approved,omitzero"`
-	Freeze   Freeze   `json:"freeze,omitzero"`
+	Emptied   bool      `json:"emptied,omitempty"`
+	Approvals Approvals `json:"approvals,omitempty"`
+	Freeze    Freeze    `json:"freeze,omitzero"`
+	// Health is kept only for an environment that others come after.
+	Health Health `json:"health,omitzero"`
 }
-
-// Approval names one exact set of changes.
-type Approval struct {
-	ID      string `json:"id"`
-	Summary string `json:"summary,omitempty"`
-	By      string `json:"by,omitempty"`
-}
-
-// Text is the approval's line in the history.
-func (a Approval) Text() string { return strings.TrimSuffix("approved "+a.ID+": "+a.Summary, ": ") }
 
 // Freeze defers every change but revocations.
 type Freeze struct {
@@ -60,13 +49,15 @@ type Freeze struct {
 // Record is what was last applied for one object. Exactly one of Task, Shared and Rules is set.
 type Record struct {
 	manifest.Key
-	File    string            `json:"file,omitempty"`
-	Labels  map[string]string `json:"labels,omitempty"`
-	Commit  string            `json:"commit,omitempty"`
-	Created time.Time         `json:"created,omitzero"`
-	Task    *Task             `json:"task,omitempty"`
-	Shared  *Shared           `json:"shared,omitempty"`
-	Rules   egress.Policy     `json:"rules,omitempty"`
+	File   string            `json:"file,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Commit string            `json:"commit,omitempty"`
+	// Checked is the last commit whose change to the object was carried out whole.
+	Checked string        `json:"checked,omitempty"`
+	Created time.Time     `json:"created,omitzero"`
+	Task    *Task         `json:"task,omitempty"`
+	Shared  *Shared       `json:"shared,omitempty"`
+	Rules   egress.Policy `json:"rules,omitempty"`
 }
 
 // KindPolicy is the kind of the records that hold an egress policy, once for all the tasks
@@ -98,33 +89,4 @@ type Shared struct {
 	Listeners  []manifest.Listener `json:"listeners,omitempty"`
 	Provider   string              `json:"provider,omitempty"`
 	Model      string              `json:"model,omitempty"`
-}
-
-// Apply is one entry of the history.
-type Apply struct {
-	Time    time.Time `json:"time"`
-	Seconds float64   `json:"seconds"`
-	Commit  string    `json:"commit,omitempty"`
-	Subject string    `json:"subject,omitempty"`
-	// By is the command and the user that ran it.
-	By string `json:"by"`
-	// Summary counts the changes, as in "2 created, 1 restarted".
-	Summary string `json:"summary"`
-	Failed  int    `json:"failed"`
-	// Changes lists failures first, and is cut for a large apply; Omitted counts the rest.
-	Changes []AppliedChange `json:"changes"`
-	Omitted int             `json:"omitted,omitempty"`
-}
-
-// AppliedChange is what happened to one object.
-type AppliedChange struct {
-	manifest.Key
-	Action  string   `json:"action"`
-	Cause   string   `json:"cause"`
-	Granted []string `json:"granted,omitempty"`
-	Revoked []string `json:"revoked,omitempty"`
-	// Weakened are those of Granted that were reachable by a stronger protocol, and Strengthened is the reverse.
-	Weakened     []string `json:"weakened,omitempty"`
-	Strengthened []string `json:"strengthened,omitempty"`
-	Error        string   `json:"error,omitempty"`
 }

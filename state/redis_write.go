@@ -84,7 +84,7 @@ func (l *redisLease) send(ctx context.Context, parts ...encodedBatch) error {
 	pipeline := l.store.client.Pipeline()
 	replies := make([]*redis.Cmd, len(parts))
 	for i, part := range parts {
-		args := []any{l.token, rand.Text(), part.head, part.apply, MaxHistory, 2 * len(part.put)}
+		args := []any{l.token, rand.Text(), part.head, part.apply, keptHistory, 2 * len(part.put)}
 		for _, row := range part.put {
 			args = append(args, row.key, row.data)
 		}

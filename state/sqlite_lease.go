@@ -158,6 +158,6 @@ func appendHistory(tx *sql.Tx, owner string, apply []byte) error {
 	if _, err := tx.Exec(`INSERT INTO history VALUES (?, ?, ?)`, owner, number, apply); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`DELETE FROM history WHERE owner = ? AND number <= ?`, owner, number-MaxHistory)
+	_, err := tx.Exec(`DELETE FROM history WHERE owner = ? AND number <= ?`, owner, number-keptHistory)
 	return err
 }

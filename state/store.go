@@ -16,9 +16,12 @@ const (
 	// FormatVersion is the version of everything stored. A store with a higher one is refused,
 	// and one with a lower one is marked as this by the first write.
 	FormatVersion = 2
-	// MaxHistory is how many applies are kept for each owner.
-	MaxHistory = 1000
+	// MaxHistory is how many entries of the history are kept for each owner.
+	MaxHistory = 10_000
 )
+
+// keptHistory is MaxHistory, except in tests.
+var keptHistory = MaxHistory
 
 // Owner is a fleet in one environment: "acme" or "acme/prod".
 type Owner string

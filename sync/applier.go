@@ -44,6 +44,7 @@ type applier struct {
 
 	passes, announcements, checks schedule
 	reviewers                     reviewers
+	promoter                      promoter
 }
 
 func newApplier(loop *Loop, first *snapshot) *applier {
@@ -82,6 +83,7 @@ func (a *applier) advance() {
 			a.good = next.Good
 			a.retryRemovals()
 		}
+		a.followHistory(next)
 		if next.Whole {
 			a.stamp = unknownStamp
 		}
@@ -101,6 +103,24 @@ func (a *applier) retryRemovals() {
 			a.keys[key] = true
 			delete(a.backlog.retries, key)
 		}
+	}
+}
+
+// followHistory tells the history of the snapshot that follows the applier's.
+func (a *applier) followHistory(next *snapshot) {
+	if a.reconciler == nil {
+		return
+	}
+	switch history := &a.reconciler.History; {
+	case next.Rejected != nil && a.loop.followsGit():
+		history.follow(next.Rejected.Commit, nil)
+		history.accepted = [2]*Loaded{}
+	case next.Good == a.snapshot.Good:
+	case a.loop.followsGit():
+		history.follow(next.Good.Commit, nil)
+		history.accepted = [2]*Loaded{history.accepted[1], next.Good}
+	default:
+		history.follow(next.Good.Commit, next.Good)
 	}
 }
 
@@ -135,7 +155,13 @@ func (a *applier) work(ctx context.Context) time.Duration {
 	if a.hasWork() {
 		return time.Until(a.passes.due)
 	}
-	return time.Until(a.checks.due)
+	if !a.takesPartInPromotion() {
+		return time.Until(a.checks.due)
+	}
+	if a.promoter.checks.isDue() {
+		a.promote(ctx)
+	}
+	return min(time.Until(a.checks.due), time.Until(a.promoter.checks.due))
 }
 
 func (a *applier) hasWork() bool {
@@ -231,6 +257,6 @@ func (a *applier) checkStore(ctx context.Context) {
 		a.stamp = unknownStamp
 	}
 	a.loop.sweeper.collectNotes(ctx, a.reconciler.Owner())
-	a.reviewers.ask(ctx, a.good, &a.backlog)
+	a.reviewers.ask(ctx, a.backlog.reviews)
 	a.checks.after(nil, a.loop.Interval, 0)
 }

@@ -50,7 +50,7 @@ func (a *applier) runPass(ctx context.Context) {
 		a.loop.outages.note(ctx, Apply, began, err)
 	}
 	a.report(result, err)
-	a.reviewers.ask(ctx, a.good, &a.backlog)
+	a.reviewers.ask(ctx, a.backlog.reviews)
 }
 
 func (a *applier) pass(ctx context.Context, writer *apply.Applier) (*apply.Result, error) {
@@ -60,7 +60,7 @@ func (a *applier) pass(ctx context.Context, writer *apply.Applier) (*apply.Resul
 	if writer.Head().Stamp != a.stamp {
 		a.stamp = unknownStamp
 	}
-	if err := a.reviewers.record(ctx, writer); err != nil {
+	if err := a.reviewers.record(ctx, writer, a.backlog.reviews); err != nil {
 		return nil, err
 	}
 	a.tend(ctx, writer)
@@ -87,7 +87,12 @@ func (a *applier) pass(ctx context.Context, writer *apply.Applier) (*apply.Resul
 	if err == nil {
 		err = a.tracker.startDependents(ctx, a.reconciler, writer, passed.request.Fleet)
 	}
-	a.stamp, a.backlog.checked, a.backlog.rollback = writer.Head().Stamp, writer.Head().FullyChecked, a.reconciler.orders().current().Rollback
+	a.backlog.reviews = a.reconciler.reviewsFor(writer.Head(), passed.judged)
+	if len(a.backlog.deferred) > 0 {
+		// While this commit's fleets are at hand, it costs only what it changes.
+		a.reconciler.History.trailSince(writer.Head().FullyChecked)
+	}
+	a.stamp, a.backlog.rollback = writer.Head().Stamp, a.reconciler.orders().current().Rollback
 	return passed.result, err
 }
 
@@ -197,6 +202,10 @@ func (a *applier) admit(ctx context.Context, request Request, judged *plan.Plan,
 			a.stamp = unknownStamp
 			return nil, errOvertaken
 		}
+	}
+	// A newer commit's revocations are in this plan, so a deferred change that it takes back would pass for applied.
+	if len(a.backlog.deferred) > 0 && a.good == a.reported && a.loop.follower.latest.Load().Good != a.snapshot.Good {
+		return nil, errOvertaken
 	}
 	admitted := a.backlog.admit(a.loop, request, judged, a.good != a.reported, now)
 	if a.good != a.reported && len(admitted.Changes) > 0 {

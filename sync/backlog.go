@@ -27,15 +27,16 @@ type backlog struct {
 	// Every pass looks at them again.
 	deferred []manifest.Key
 	refusals []plan.Violation
-	approval *plan.Approval
-	rollback state.Rollback
-	retries  retries
+	// approvals are those that nobody has given, and reviews asks for those that a review can give.
+	approvals state.Approvals
+	reviews   []Review
+	rollback  state.Rollback
+	retries   retries
 	// drift is what was found and, without self-healing, left.
 	drift map[manifest.Key]*plan.Change
 	// unstarted has the cause for each task whose command could not start.
 	unstarted map[manifest.Key]string
-	// checked is the head's FullyChecked, and unchecked are the tasks that keep it from moving on.
-	checked   string
+	// unchecked are the tasks that keep the head's FullyChecked from moving on.
 	unchecked map[manifest.Key]bool
 	// failedRuns are yet to be reported.
 	failedRuns []FailedRun
@@ -102,9 +103,9 @@ func (b *backlog) noteRefusals(logger *log.Logger, judged *plan.Plan, isNewRevis
 	for _, refusal := range b.refusals {
 		known[refusalText(refusal)] = true
 	}
-	b.deferred, b.refusals, b.approval = slices.Clone(judged.Deferred), nil, nil
-	if approval := judged.Approval; approval != nil && approval.By == "" {
-		b.approval = approval
+	b.deferred, b.refusals, b.approvals = slices.Clone(judged.Deferred), nil, nil
+	for _, approval := range judged.Unapproved() {
+		b.approvals = append(b.approvals, approval.Approval)
 	}
 	for i, violation := range judged.Violations {
 		if violation.Severity == plan.Warn {
@@ -118,9 +119,16 @@ func (b *backlog) noteRefusals(logger *log.Logger, judged *plan.Plan, isNewRevis
 		}
 		b.refusals = append(b.refusals, violation)
 		if object := violation.Object; object != nil && object.Name != "" {
-			b.deferred = append(b.deferred, *object)
+			b.deferred = append(append(b.deferred, *object), violation.Also...)
 		}
 	}
+	slices.SortFunc(b.deferred, manifest.Key.Compare)
+	b.deferred = slices.Compact(b.deferred)
+}
+
+// refusal returns the first one of a rule, or nil.
+func (b *backlog) refusal(rule string) *plan.Violation {
+	return (&plan.Plan{Violations: b.refusals}).Violation(rule)
 }
 
 // forget drops what is known of the objects that a request has looked at again.

@@ -135,8 +135,8 @@ func TestAnApprovalIsUsedOnce(t *testing.T) {
 	w.apply()
 	w.task("denied", "debug: true")
 	w.gateway("a.example.com", "b.example.com")
-	id := w.plan().Approval.ID
-	w.amend(func(h *state.Head) { h.Approved = state.Approval{ID: id, By: "boss"} })
+	id := w.plan().Approvals[0].ID
+	w.amend(func(h *state.Head) { h.Approvals = state.Approvals{{ID: id, By: "boss"}} })
 	must(w.tryApply())(t)
 	equal(t, "reach once approved", len(w.reach("a")), 2)
 	w.remove("denied")
@@ -147,7 +147,7 @@ func TestAnApprovalIsUsedOnce(t *testing.T) {
 	equal(t, "reach with no new approval", w.reach("a"), []string{"a.example.com:443"})
 }
 
-func TestAnApprovalCoversTheFileOfABase(t *testing.T) {
+func TestAnApprovalCoversTheBaseThatItsHostComesFrom(t *testing.T) {
 	w := newWorld(t)
 	w.files[manifest.ConfigFile] = `gateways: [{match: {}, extends: [base]}]
 policy: {rules: [{name: widen, for: Change, requireApproval: "change.running"}]}`
@@ -156,36 +156,47 @@ policy: {rules: [{name: widen, for: Change, requireApproval: "change.running"}]}
 	w.task("a", viaGateway)
 	w.apply()
 	w.files["base.yaml"] = "{kind: Gateway, metadata: {name: base}, spec: {egress: {allowlist: {hosts: [{host: a.example.com}]}}}}"
-	equal(t, "files", w.plan().Approval.Files, []string{"a.yaml", manifest.ConfigFile, "base.yaml", "gw.yaml"})
+	var covered []string
+	for _, step := range w.plan().Approvals[0].Steps {
+		covered = append(covered, step.Name)
+	}
+	equal(t, "what waits together", covered, []string{"base", "gw", "a"})
 }
+
+// slowReviews answers only when it is given a verdict.
+type slowReviews struct {
+	asked    chan sync.Review
+	verdicts chan string
+}
+
+func (r slowReviews) Approvers(ctx context.Context, review sync.Review) (string, error) {
+	select {
+	case r.asked <- review:
+	default:
+	}
+	select {
+	case by := <-r.verdicts:
+		return by, nil
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func (slowReviews) PullOf(context.Context, []string) (int, error) { return 0, nil }
 
 func TestAReviewMeetsAnApprovalInTheLoop(t *testing.T) {
 	l := newLooping(t)
 	l.files[manifest.ConfigFile] = `policy: {rules: [{name: widen, for: Change, requireApproval: "change.running", approvers: [lead]}]}`
 	l.gateway()
 	l.task("a", viaGateway)
-	asked, verdicts := make(chan sync.Review, 1), make(chan string, 1)
-	l.start(func(loop *sync.Loop) {
-		loop.Reviews = func(ctx context.Context, review sync.Review) (string, error) {
-			select {
-			case asked <- review:
-			default:
-			}
-			select {
-			case by := <-verdicts:
-				return by, nil
-			case <-ctx.Done():
-				return "", ctx.Err()
-			}
-		}
-	})
+	reviews := slowReviews{make(chan sync.Review, 1), make(chan string, 1)}
+	asked, verdicts := reviews.asked, reviews.verdicts
+	l.start(func(loop *sync.Loop) { loop.Reviews = reviews })
 	l.sync()
-	base := l.tip
 	l.gateway("a.example.com")
 	l.commit()
 	review := <-asked
-	equal(t, "the question", fmt.Sprint(review.Since, review.Tip, review.Files, review.Approvers),
-		fmt.Sprint(base, l.tip, []string{"a.yaml", manifest.ConfigFile, "gw.yaml"}, [][]string{{"lead"}}))
+	equal(t, "the question", fmt.Sprint(review.Commits, review.Hosts, review.Approvers), fmt.Sprint([]string{l.tip}, []string{"a.example.com:443"}, [][]string{{"lead"}}))
 
 	t.Log("a reviewer who is slow to answer delays no other commit")
 	l.task("b", "")

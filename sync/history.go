@@ -3,7 +3,6 @@ package sync
 import (
 	"errors"
 	"fmt"
-	"path"
 	"strconv"
 	"strings"
 
@@ -23,6 +22,13 @@ type History struct {
 
 	// recent holds the two commits of a rollback, which each pass needs.
 	recent map[string]*Loaded
+	// tip is the newest commit that has been read, valid or not. Files, if set, are on disk and
+	// stand in for it, and committed is what it holds itself.
+	tip              string
+	files, committed *Loaded
+	// accepted are the last two commits that a loop has taken in a row, which a trail need not read again.
+	accepted [2]*Loaded
+	trail    *trail
 }
 
 var errNoHistory = errors.New("the fleet is not in a Git repository")
@@ -36,7 +42,7 @@ func (h *History) load(ref string) (*Loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	desired := Desired{Path: path.Join(".", h.Prefix, h.Path), Options: h.Options}
+	desired := h.desired()
 	return desired.Load(revision)
 }
 
@@ -99,4 +105,12 @@ func andMore(first string, count int) string {
 		return first
 	}
 	return fmt.Sprintf("%d errors, first %s", count, first)
+}
+
+// AuthorsOf gives the addresses of those who wrote the commits from base to head.
+func AuthorsOf(repository *source.Repository, base, head string) (emails []string) {
+	for _, author := range repository.Authors(base, head) {
+		emails = append(emails, author.Email)
+	}
+	return emails
 }

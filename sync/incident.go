@@ -80,7 +80,7 @@ func (r *Reconciler) give(ctx context.Context, given state.Given, summary string
 	if len(tasks) == 0 {
 		return fmt.Errorf("fleet %s has no tasks", r.Owner())
 	}
-	return r.orders().give(ctx, atespacesOf(tasks), state.Apply{By: given.By, Summary: summary, Subject: given.Reason}, edit)
+	return r.orders().give(ctx, atespacesOf(tasks), state.Apply{By: given.By, Summary: summary, Origin: state.Origin{Subject: given.Reason}}, edit)
 }
 
 // record waits briefly for the lease, for a command that has done its work without it.

@@ -97,7 +97,7 @@ func (l *Loop) connectWorkers() {
 
 func (l *Loop) newReconciler(identity plan.Identity) *Reconciler {
 	history := History{Repository: l.Repository(), Prefix: l.Prefix, Path: l.Desired.Path, Options: l.Desired.Options}
-	return &Reconciler{Target: l.Target, Identity: identity, History: history, Project: l.Project}
+	return &Reconciler{Target: l.Target, Identity: identity, History: history, Project: l.Project, Reviews: l.Reviews}
 }
 
 // followsGit is false for a watched directory, whose files are no commit.

@@ -165,7 +165,11 @@ func (m *fleetModel) actions() map[string]func() {
 		"approve": func() {
 			m.approved = m.approved.or(m.wanted())
 			m.open()
-			m.amend(func(head *state.Head) { head.Approved = head.Awaiting; head.Approved.By = "lead" })
+			m.amend(func(head *state.Head) {
+				for i := range head.Approvals {
+					head.Approvals[i].By = "lead"
+				}
+			})
 		},
 		"block*": func() {
 			endpoint := egress.Endpoint{Host: host()}
@@ -325,7 +329,7 @@ func (m *fleetModel) settleAndCheck() {
 		m.afterAnotherPass()
 		m.afterAnotherPass()
 		m.checkNarrowed()
-		if must(m.target.State.Head(m.test.Context(), "acme"))(m.test).Approved.ID == "" {
+		if all := must(m.target.State.Head(m.test.Context(), "acme"))(m.test).Approvals; len(all.Waiting()) == len(all) {
 			m.approved = nil
 		}
 	}

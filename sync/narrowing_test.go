@@ -178,7 +178,7 @@ func TestARevocationNeedsNoStateStore(t *testing.T) {
 
 	store.isAway.Store(false)
 	l.await(sync.Synced, "")
-	equal(t, "history", l.revocations(), []string{"a a.example.com:443 revoked.example.com:443"})
+	equal(t, "history", l.revocations(), []string{"a revoked.example.com:443", "a a.example.com:443"})
 }
 
 func TestANarrowingThatALaterCommitUndoesIsStillRecordedAndIsNoDrift(t *testing.T) {

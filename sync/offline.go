@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -48,9 +49,9 @@ func PlanOffline(identity plan.Identity, base *manifest.Fleet, request Request) 
 		proveAbsent(request.Fleet, input.Orders, mark, &sides)
 		input.Tasks = append(input.Tasks, diff.Compare(mark, sides))
 	}
-	request.Rules = append(slices.Clip(request.Rules), base.Settings)
+	request.Rules, request.IsProposal = append(slices.Clip(request.Rules), base.Settings), true
 	reconciler := Reconciler{Target: Target{Operator: request.Operator}}
-	p, err := reconciler.judge(request, state.Head{}, input)
+	p, err := reconciler.judge(context.Background(), request, state.Head{}, input)
 	if err != nil {
 		// Rules that cannot be evaluated refuse.
 		p = plan.Build(input)

@@ -38,8 +38,6 @@ type Once struct {
 	Wake     func(context.Context) error
 	Warn     func(format string, values ...any)
 	Progress func(done, total int)
-	// Reviews may be nil.
-	Reviews Reviews
 
 	// Plan and Result are what it has come to so far, and Follower is the loop that follows the fleet.
 	Plan     *plan.Plan
@@ -75,6 +73,7 @@ func (o *Once) MakePlan(ctx context.Context) (*plan.Plan, error) {
 }
 
 func (o *Once) request(head state.Head) (Request, error) {
+	o.History.follow(o.Loaded.Commit, o.Loaded)
 	request, whole := o.Request, o.Loaded.Request()
 	request.Fleet, request.Commit, request.Partial, request.Narrowed, request.Keys = whole.Fleet, whole.Commit, whole.Partial, whole.Narrowed, whole.Keys
 	byTrailer, err := TrailerAllowsPrune(o.History.Repository, head.FullyApplied, o.Loaded.Commit)
@@ -85,6 +84,7 @@ func (o *Once) request(head state.Head) (Request, error) {
 
 // Apply narrows first. If an obstacle then keeps the rest from being applied, the error says so.
 func (o *Once) Apply(ctx context.Context) error {
+	o.History.follow(o.Loaded.Commit, o.Loaded)
 	head, stateErr := o.State.Head(ctx, o.Owner())
 	if err := o.checkCommit(head); err != nil {
 		return err
@@ -272,6 +272,8 @@ func (o *Once) Report(err error, failure string) Report {
 	report := Report{Identity: o.Identity, Commit: o.Loaded.Commit, Result: o.Result, Stage: Incomplete, Message: failure}
 	switch {
 	case o.Result == nil || o.Plan.FromEvents:
+	case o.Plan.Refusal() != nil && o.Plan.Refusal().Rule == plan.PromotionRule:
+		report.Stage, report.Message, report.Deferred = Applying, "deferred: "+o.Plan.Refusal().Message, true
 	case err != nil:
 		report.Message = err.Error()
 	case o.Plan.IsRollback:

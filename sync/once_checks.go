@@ -39,32 +39,34 @@ func (o *Once) checkCommit(head state.Head) error {
 
 // isCommitted reports whether the files on disk mean what HEAD does.
 func (o *Once) isCommitted() bool {
-	if o.Loaded.LoneFile {
+	o.History.follow(o.Loaded.Commit, o.Loaded)
+	return o.History.isCommitted()
+}
+
+func (h *History) isCommitted() bool {
+	if h.Repository == nil || h.files.LoneFile {
 		return false
 	}
-	committed, err := o.History.load(o.Loaded.Commit)
-	if err != nil || len(committed.Errors) != len(o.Loaded.Errors) {
+	committed := h.loadTip()
+	if committed.FS == nil || len(committed.Errors) != len(h.files.Errors) {
 		return false
 	}
 	signed, _ := committed.Settings()
-	onDisk, _ := o.Loaded.Settings()
+	onDisk, _ := h.files.Settings()
 	samePolicy := signed.Policy != nil && onDisk.Policy != nil && signed.Policy.Digest == onDisk.Policy.Digest
 	signed.Policy = onDisk.Policy
-	return samePolicy && signed == onDisk && committed.Readable.SameTasks(o.Loaded.Readable) && len(changedReach(committed.Readable, o.Loaded.Readable)) == 0
+	return samePolicy && signed == onDisk && committed.Readable.SameTasks(h.files.Readable) && len(changedReach(committed.Readable, h.files.Readable)) == 0
 }
 
-// review records the approval that a plan needs, if reviewers have given it.
-func (o *Once) review(ctx context.Context, writer *apply.Applier, judged *plan.Plan) (isApproved bool, err error) {
-	approval := judged.Approval
-	if approval == nil || approval.By != "" || o.Reviews == nil || judged.IsRollback || !o.isCommitted() {
+// review records the approvals that a plan needs, as far as reviewers have given them.
+func (o *Once) review(ctx context.Context, writer *apply.Applier, judged *plan.Plan) (anyGiven bool, err error) {
+	reviews := o.reviewsFor(writer.Head(), judged)
+	if len(reviews) == 0 || !o.isCommitted() {
 		return false, nil
 	}
-	by, err := o.Reviews(ctx, Review{Approval: approval, Since: writer.Head().FullyChecked, Tip: o.Loaded.Commit, Root: o.History.Prefix})
+	given, err := approvalsFrom(ctx, o.Reviews, reviews)
 	if err != nil {
 		o.Warn("Warning: the reviews cannot be read: %s.", err)
 	}
-	if by == "" {
-		return false, nil
-	}
-	return true, Approve(ctx, writer, state.Approval{ID: approval.ID, Summary: approval.Summary, By: by})
+	return len(given) > 0, recordApprovals(ctx, writer, given)
 }

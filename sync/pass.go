@@ -49,6 +49,9 @@ func (r *Reconciler) pass(ctx context.Context, writer *apply.Applier, options pa
 	if err != nil {
 		return p, err
 	}
+	if err := r.noteApprovals(ctx, writer, p.judged); err != nil {
+		return p, err
+	}
 	admitted, err := options.admit(p.request, p.judged)
 	if err == nil {
 		err = writer.RecordOrders(ctx, r.orders().current())

@@ -51,8 +51,10 @@ type Target struct {
 type Reconciler struct {
 	Target
 	plan.Identity
-	// History is needed only to enforce a rollback.
+	// History says where changes come from, and gives the commit of a rollback.
 	History History
+	// Reviews, if set, can meet a rule that asks for an approval.
+	Reviews Reviews
 	// Atespaces are where else to look for tasks, for a command with no global role.
 	Atespaces []string
 	Project   Project
@@ -71,6 +73,9 @@ type Reconciler struct {
 	recordedPolicy string
 	emptied        bool
 	ownPolicy      *manifest.Policy
+	// digestInForce is that of recordedPolicy, and promotions are what the last plan had to wait for.
+	digestInForce string
+	promotions    []manifest.Promotion
 }
 
 func (r *Reconciler) mark() string { return substrate.OwnerMark(string(r.Owner())) }
@@ -92,8 +97,13 @@ type Request struct {
 	Unfollowed bool
 	// AllOrNothing makes a rule that defers one change defer them all.
 	AllOrNothing bool
-	// Rules are other settings whose policy judges the changes too, such as those of a pull request's base.
+	// Rules are the settings of a pull request's base, whose policy judges the changes too.
 	Rules []manifest.Settings
+	// IsProposal says that Fleet is not on the branch yet, and is to follow the last of Rules. Authors
+	// wrote it. UnrunPolicy is its own, if Fleet has the base's in its place.
+	IsProposal  bool
+	Authors     []string
+	UnrunPolicy *manifest.Policy
 
 	// Operator stands in for the target's in an offline plan.
 	Operator *policy.Rules
@@ -132,7 +142,7 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 		}
 	}
 	input.Now = r.now()
-	judged, err := r.judge(request, head, input)
+	judged, err := r.judge(ctx, request, head, input)
 	if other := r.Project.other(head); err == nil && other != "" {
 		judged.Notes = append(judged.Notes, fmt.Sprintf("Fleet %s was last applied from %s. If that is another project, give this one another name.", r.Owner(), other))
 	}
@@ -155,6 +165,7 @@ type ApplyOptions struct {
 func (r *Reconciler) Apply(ctx context.Context, writer *apply.Applier, judged, allowed *plan.Plan, options ApplyOptions) (*apply.Result, error) {
 	applying := apply.Options{
 		By: options.By, Subject: options.Subject, Progress: options.Progress, EgressLag: r.EgressLag, BeforeSuspend: r.beforeSuspend, Limits: limits{r.orders(), options.Request},
+		Trace:  r.trace(ctx, writer.Head().FullyChecked, judged),
 		Finish: func(head *state.Head) { r.finish(head, judged, options.Unchecked) },
 		Verify: func(ctx context.Context, wave []manifest.Key) apply.Verdict {
 			verdict := apply.Verdict{Ready: true}
@@ -166,7 +177,14 @@ func (r *Reconciler) Apply(ctx context.Context, writer *apply.Applier, judged, a
 		},
 	}
 	ctx, span := tracer.Start(ctx, "apply", trace.WithAttributes(attribute.Int("changes", len(allowed.Changes))))
+	since, inForce := writer.Head().FullyChecked, r.recordedPolicy
 	result, err := writer.Apply(ctx, allowed, applying)
+	if err == nil {
+		err = useApprovals(ctx, writer, judged)
+	}
+	if err == nil && inForce != r.recordedPolicy && len(judged.Rules) > 0 {
+		err = writer.RecordRules(ctx, options.By, r.History.originOfPolicy(since, judged), judged.Rules)
+	}
 	if err == nil {
 		err = r.orders().spread(ctx, createdIn(result))
 	}

@@ -4,11 +4,13 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/state"
 )
 
 // Stage is how far a commit has come.
@@ -40,8 +42,12 @@ type Report struct {
 	Drift []*plan.Change
 	// FailedRuns have ended since the last report. They say nothing about the commit.
 	FailedRuns []FailedRun
-	// Deferred says that an Applying commit waits for an approval, or for the end of a freeze or a rollback.
+	// Deferred says that an Applying commit waits for an approval, an earlier environment, or the end of a freeze or a rollback.
 	Deferred bool
+	// Waiting are the objects whose change is deferred, and Changed those that the commit changes.
+	Waiting, Changed []manifest.Key
+	// RulesWait says that a loosening of the policy is deferred.
+	RulesWait bool
 	// Leads fails once another replica could lead. Any goroutine may ask, and it does no I/O.
 	Leads func() error
 }
@@ -53,12 +59,12 @@ type FailedRun struct {
 }
 
 func (b *backlog) report(good *Loaded, isStarting bool) Report {
-	report := Report{Commit: good.Commit, Drift: b.unhealed(), FailedRuns: b.failedRuns, Stage: Applying}
+	report := Report{Commit: good.Commit, Drift: b.unhealed(), FailedRuns: b.failedRuns, Stage: Applying, Waiting: b.deferred, Changed: good.Changed, RulesWait: b.refusal(plan.RulesRule) != nil}
 	switch failures := b.failures(); {
 	case len(failures) > 0:
 		report.Stage, report.Message = Incomplete, andMore(failures[0], len(failures))
-	case b.approval != nil:
-		report.Deferred, report.Message = true, "needs `axsync approve "+b.approval.ID+"`: "+refusalText(b.refusals[0])
+	case len(b.approvals) > 0:
+		report.Deferred, report.Message = true, approvalsText(b.approvals)
 	case b.rollback.Commit != "":
 		report.Deferred, report.Message = true, "deferred: "+b.rollback.String()
 	case len(b.refusals) > 0:
@@ -100,11 +106,25 @@ func (b *backlog) failures() []string {
 	slices.Sort(failures)
 	var denials []string
 	for _, refusal := range b.refusals {
-		if refusal.Severity == plan.Deny && refusal.Rule != plan.FreezeRule {
+		switch {
+		case refusal.Rule == plan.PruneRule:
+			what, _, _ := strings.Cut(refusal.Message, ";")
+			denials = append(denials, "deferred: needs `axsync approve "+refusal.Approval+"` or the trailer "+plan.PruneTrailer+": "+what)
+		case refusal.Severity == plan.Deny && refusal.Rule != plan.FreezeRule && refusal.Rule != plan.PromotionRule:
 			denials = append(denials, "deferred: "+refusalText(refusal))
 		}
 	}
 	return append(denials, failures...)
+}
+
+// approvalsText puts the fix first, since a commit status is cut at its end.
+func approvalsText(approvals state.Approvals) string {
+	first, others := approvals[0], ""
+	if len(approvals) > 1 {
+		others = " and " + display.Count(len(approvals)-1, "other")
+	}
+	_, why, _ := strings.Cut(first.Summary, "; ")
+	return strings.TrimSuffix("needs `axsync approve "+first.ID+"`"+others+": "+first.Brief()+"; "+why, "; ")
 }
 
 func refusalText(refusal plan.Violation) string {

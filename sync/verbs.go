@@ -79,7 +79,12 @@ func (r *Reconciler) Do(ctx context.Context, writer *apply.Applier, events Event
 	if command, isCommand := events[keys[0]].(lifecycle.Command); isCommand {
 		name = command.Name()
 	}
-	result, err := writer.Apply(ctx, plan.OfSteps(r.Identity, name, steps), apply.Options{By: by, EgressLag: r.EgressLag, BeforeSuspend: r.beforeSuspend, Limits: limits{orders: r.orders()}})
+	planned := plan.OfSteps(r.Identity, name, steps)
+	options := apply.Options{By: by, EgressLag: r.EgressLag, BeforeSuspend: r.beforeSuspend, Limits: limits{orders: r.orders()}}
+	if name == "revoke" {
+		options.Trace = r.trace(ctx, writer.Head().FullyChecked, planned)
+	}
+	result, err := writer.Apply(ctx, planned, options)
 	failures := []error{refusals, err}
 	var done []*plan.Step
 	for _, outcome := range result.Outcomes {

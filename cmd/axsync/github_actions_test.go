@@ -148,6 +148,26 @@ func TestTheActionRunsAxsync(t *testing.T) {
 	holds(t, f.comment(number)(), "echo * $HOME")
 }
 
+func TestTheActionsCacheKeyFollowsItsSource(t *testing.T) {
+	content, err := os.ReadFile("../../action.yml")
+	testbed.Check(t, err)
+	var action struct {
+		Runs struct{ Steps []struct{ Run string } }
+	}
+	testbed.Check(t, yaml.Unmarshal(content, &action))
+	keyOf := func(code string) string {
+		source, job := t.TempDir(), step{dir: t.TempDir()}
+		testbed.Check(t, os.WriteFile(filepath.Join(source, "main.go"), []byte(code), 0o600))
+		script := exec.Command("bash", "-eo", "pipefail", "-c", action.Runs.Steps[0].Run)
+		script.Env = append(os.Environ(), "GITHUB_ACTION_PATH="+source, "GITHUB_OUTPUT="+filepath.Join(job.dir, "output"))
+		testbed.Check(t, script.Run())
+		return job.file("output")
+	}
+	if first, again, other := keyOf("a"), keyOf("a"), keyOf("b"); first != again || first == other {
+		t.Errorf("the keys are %q, %q and %q", first, again, other)
+	}
+}
+
 func TestTheExampleWorkflowsPassActionlint(t *testing.T) {
 	if _, err := exec.LookPath("actionlint"); err != nil {
 		testbed.Skip(t, "actionlint is not installed")
@@ -157,10 +177,12 @@ func TestTheExampleWorkflowsPassActionlint(t *testing.T) {
 	action, err := os.ReadFile("../../action.yml")
 	if err == nil {
 		repo.Write("axsync/action.yml", string(action))
-		err = os.CopyFS(filepath.Join(repo.Dir, ".github", "workflows"), os.DirFS("../../examples/workflows"))
 	}
-	if err != nil {
-		t.Fatal(err)
+	testbed.Check(t, err)
+	for _, name := range []string{"plan.yml", "apply.yml", "drift.yml"} {
+		workflow, err := os.ReadFile("../../examples/workflows/" + name)
+		testbed.Check(t, err)
+		repo.Write(".github/workflows/"+name, strings.Replace(string(workflow), "YOUR-ORG/axsync@COMMIT", "./axsync", 1))
 	}
 	lint := exec.Command("actionlint")
 	lint.Dir = repo.Dir

@@ -33,8 +33,8 @@ func TestGiteaAReviewApprovesOnlyItsOwnChange(t *testing.T) {
 	t.Log("a change that drops the rule and breaks it is held, and a later review does not vouch for it")
 	becomes(t, "^pending: needs", land("sneaky", edits{"axsync.yaml": "fleet: acme\n", "gateway.yaml": gatewayYAML("a.example.com", "new.example.com", "more.example.com")}, false))
 	status := land("innocent", edits{"gateway.yaml": "# Tidy\n" + gatewayYAML("a.example.com", "new.example.com", "more.example.com")}, true)
-	id := regexp.MustCompile(`approve (\w+)`).FindStringSubmatch(becomes(t, "^pending: needs.*widening", status))[1]
-	f.axsync(0, nil, "approve", "--local", id)
+	becomes(t, "^pending: needs.*widening", status)
+	f.approveAll()
 	becomes(t, "^success", status)
 	if history := f.axsync(0, nil, "history", "--local"); regexp.MustCompile("pull request [34]").MatchString(history) {
 		t.Errorf("a review was taken for another's change:\n%s", history)

@@ -60,9 +60,13 @@ func (f *giteaFleet) open(branch, title string) int {
 	return pull.Number
 }
 
-func (f *giteaFleet) merge(number int) string {
+func (f *giteaFleet) merge(number int) string { return f.mergeBy("merge", number) }
+
+func (f *giteaFleet) mergeBy(style string, number int) string {
 	path := fmt.Sprintf("%s/pulls/%d", giteaRepo, number)
-	testbed.Eventually(f.t, func() error { return f.gitea.Try(f.gitea.Token, http.MethodPost, path+"/merge", `{"Do":"merge"}`, nil) })
+	testbed.Eventually(f.t, func() error {
+		return f.gitea.Try(f.gitea.Token, http.MethodPost, path+"/merge", `{"Do":"`+style+`"}`, nil)
+	})
 	var pull github.Pull
 	f.gitea.Do(http.MethodGet, path, "", &pull)
 	return pull.MergeCommit

@@ -159,7 +159,7 @@ func TestThePlansStatusWaitsForAnApprovalOfTheHead(t *testing.T) {
 	f.Commit("Add a rule")
 	f.follow()
 	number, head := f.open("topic", false, edits{"x.yaml": taskYAML("x", "true") + "  debug: true\n"})
-	becomes(t, "^pending: Needs approval: no-debug, from lead\n$", f.statuses(head, planContext))
+	becomes(t, "^pending: Needs approval: no-debug, from lead: .* for default/x\n$", f.statuses(head, planContext))
 	f.github.Review(number, "lead", "APPROVED")
 	becomes(t, "\nsuccess: .*\n$", f.statuses(head, planContext))
 	f.github.Review(number, "lead", "DISMISSED")

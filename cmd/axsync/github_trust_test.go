@@ -17,7 +17,7 @@ func TestAForksOwnRulesAreNotRun(t *testing.T) {
 		"axsync.yaml": strings.Replace(noDebug, "deny:", "approvers: [acme/private], requireApproval:", 1),
 		"x.yaml":      taskYAML("x", "true") + "  debug: true\n",
 	})
-	holds(t, becomes(t, "The rules change", f.comment(number)), "a fork's own are not run", "!no-debug", "!acme/private")
+	holds(t, becomes(t, "The rules change", f.comment(number)), "a fork's own are not run", "`add rule no-debug`", "!Needs approval", "!acme/private")
 	_, typo := f.open("typo", true, edits{"axsync.yaml": strings.Replace(noDebug, "task.debug", "task.debog", 1)})
 	becomes(t, "^failure: Not valid, 1 error: axsync.yaml:4", f.statuses(typo, planContext))
 
@@ -95,4 +95,17 @@ func TestAForksHugeManifestIsNotParsed(t *testing.T) {
 	holds(t, becomes(t, "\n", f.statuses(large, planContext)), "failure: Cannot be planned: the manifests that a fork edits may have 4 MiB")
 	_, other := f.open("other", true, edits{"a.txt": padding, "b.txt": padding})
 	becomes(t, "^success: No changes", f.statuses(other, planContext))
+}
+
+func TestAForkThatExpandsIsStoppedAndDelaysNoRevocation(t *testing.T) {
+	f := newHostedFleet(t)
+	f.follow()
+	_, head := f.open("large", true, edits{
+		"axsync.yaml": "fleet: acme\ntasks: [{match: {name: x}, matrix: {count: 100000}}]\n", "x.yaml": taskYAML("x", strings.Repeat("x", 9000)),
+	})
+	f.Write("gateway.yaml", gatewayYAML("a.example.com"))
+	becomes(t, "success", f.statuses(f.Commit("Revoke"), syncContext))
+	becomes(t, "^failure: Cannot be planned: its manifests expand to more than a fork's may", f.statuses(head, planContext))
+	_, small := f.open("small", true, edits{"y.yaml": taskYAML("y", "true")})
+	becomes(t, "^success: .*1 to create", f.statuses(small, planContext))
 }

@@ -19,18 +19,14 @@ jobs:
           path: fleet
           fetch-depth: 0
           persist-credentials: false
-      # Your copy of axsync's source, which the action builds.
-      - uses: actions/checkout@v4
-        with:
-          repository: ${{ vars.AXSYNC_REPOSITORY }}
-          ref: ${{ vars.AXSYNC_COMMIT }}
-          path: axsync
-          persist-credentials: false
-      - uses: ./axsync
+      # Your copy of axsync's source, which the action builds once and caches.
+      - uses: YOUR-ORG/axsync@COMMIT
         with:
           command: apply
           path: fleet
           args: --yes --wait
+          # github.token cannot read teams. If approvers are teams, store a token that can.
+          token: ${{ secrets.AXSYNC_GITHUB_TOKEN || github.token }}
         env:
           AXSYNC_SUBSTRATE: ${{ vars.AXSYNC_SUBSTRATE }}
           AXSYNC_REDIS: ${{ secrets.AXSYNC_REDIS }}

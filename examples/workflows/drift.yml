@@ -19,14 +19,8 @@ jobs:
         with:
           path: fleet
           persist-credentials: false
-      # Your copy of axsync's source, which the action builds.
-      - uses: actions/checkout@v4
-        with:
-          repository: ${{ vars.AXSYNC_REPOSITORY }}
-          ref: ${{ vars.AXSYNC_COMMIT }}
-          path: axsync
-          persist-credentials: false
-      - uses: ./axsync
+      # Your copy of axsync's source, which the action builds once and caches.
+      - uses: YOUR-ORG/axsync@COMMIT
         with:
           command: drift
           path: fleet

@@ -72,7 +72,7 @@ func (j *job) run(ctx context.Context, name string, command func() error) (err e
 		j.fleet.baseRules = []manifest.Settings{*j.checkout.base}
 	}
 	if j.client != nil {
-		j.fleet.reviews = func(repository func() *source.Repository) sync.Reviews { return review.Reviews(j.client, repository) }
+		j.fleet.reviews = review.Reviews{Client: j.client}
 	}
 	markdown := io.Discard
 	if j.output == formatMarkdown {
@@ -173,7 +173,7 @@ func (j *job) readBase(pull github.Pull, repository *source.Repository, director
 	}
 	ref := pull.Base.Commit
 	// Actions checks out a test merge, whose first parent can be newer than the event says.
-	if merged, err := repository.At("HEAD^2"); err == nil && merged.Commit == pull.Head.Commit {
+	if merged, err := repository.At("HEAD^2"); err == nil && merged.Commit == pull.Head.Commit && !j.workflow.IsQueued {
 		ref = "HEAD^1"
 	}
 	base, err := repository.At(ref)
@@ -183,10 +183,11 @@ func (j *job) readBase(pull github.Pull, repository *source.Repository, director
 	if j.checkout.base = settingsAt(base, asked, j.fleet.env); j.checkout.base != nil {
 		j.checkout.identity, _ = j.fleet.identify(*j.checkout.base, directory)
 	}
+	j.fleet.authors = sync.AuthorsOf(repository, base.Commit, pull.Head.Commit)
 	return base.Commit
 }
 
-// distrust keeps a fork's pull request offline. One with no target is planned offline too.
+// distrust keeps a fork's pull request offline, and one in a merge queue, which may be a fork's. One with no target is planned offline too.
 func (j *job) distrust(pull github.Pull, base string) error {
 	if j.command.Name() != "plan" {
 		if pull.IsFork() {

@@ -47,7 +47,7 @@ func (j *job) outcome(err error) review.Job {
 	}
 	o.ChecksDrift, o.Pull = j.command.Name() == "drift", j.pull()
 	if j.workflow != nil {
-		o.URL = j.workflow.RunURL
+		o.URL, o.IsQueued = j.workflow.RunURL, j.workflow.IsQueued
 	}
 	if j.command.Name() == "apply" {
 		applied := sync.Report{Commit: o.Commit, Stage: sync.Incomplete, Message: o.Failure}
@@ -115,7 +115,7 @@ func (j *job) tellGitHub(ctx context.Context, o review.Job) error {
 	publisher := review.Publisher{Client: j.client, Identity: o.Identity}
 	err := github.Retry(ctx, func() error { return publisher.Publish(ctx, o) })
 	switch {
-	case github.IsForbidden(err) && j.pull() != nil && (j.pull().IsFork() || j.workflow.Actor == "dependabot[bot]"):
+	case github.IsForbidden(err) && j.pull() != nil && !o.IsQueued && (j.pull().IsFork() || j.workflow.Actor == "dependabot[bot]"):
 		j.say("This pull request's token is read-only, so the plan is only in the job's summary.")
 		err = nil
 	case github.Fix(err) != "":

@@ -79,6 +79,9 @@ func (a *app) apply(ctx context.Context, path string, options applyOptions) erro
 		return err
 	}
 	started, waitErr := checkout.Wait(ctx, options.waitTimeout)
+	if noteErr := checkout.NoteHealth(ctx, errors.Join(err, waitErr)); noteErr != nil {
+		a.say("Warning: the environments that come after this one were not told: %s.", noteErr)
+	}
 	if waitErr == nil && started > 0 {
 		a.say("Ready or finished: %s.", display.Count(started, "task"))
 	}

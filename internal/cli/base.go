@@ -54,7 +54,7 @@ func (a *app) planAgainstBase(_ context.Context, name string, options planOption
 	}
 	request := fleet.Request()
 	byTrailer, err := sync.TrailerAllowsPrune(repository, revision.Commit, fleet.Commit)
-	request.AllowPrune = options.allowPrune || byTrailer
+	request.AllowPrune, request.Authors = options.allowPrune || byTrailer, sync.AuthorsOf(repository, revision.Commit, fleet.Commit)
 	return sync.PlanOffline(identity, base, request), err
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/sync"
 )
 
@@ -59,9 +58,7 @@ func (a *app) openCheckout(ctx context.Context, path string, read func(string) (
 		c.close()
 		return nil, err
 	}
-	if a.fleet.reviews != nil {
-		c.Reviews = a.fleet.reviews(func() *source.Repository { return history.Repository })
-	}
+	c.Reviews = a.fleet.reviews
 	return c, nil
 }
 

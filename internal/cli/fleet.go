@@ -26,7 +26,9 @@ type ci struct {
 	// baseRules are the settings at a pull request's base.
 	baseRules []manifest.Settings
 	// reviews is set when GitHub can be asked for approvals.
-	reviews func(repository func() *source.Repository) sync.Reviews
+	reviews sync.Reviews
+	// authors wrote the pull request.
+	authors []string
 }
 
 // fleetFlags say which fleet is meant, and how to read it.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -17,14 +16,9 @@ import (
 	"github.com/axsync/axsync/manifest"
 )
 
-const actionNote = `axsync's action is not published, so the workflows build it from your own copy of axsync's source.
-Push that to GitHub, and set the repository variables AXSYNC_REPOSITORY (OWNER/NAME) and AXSYNC_COMMIT.
-A private copy also needs a token in the step that checks it out. The plan workflow needs nothing more;
-apply and drift need a self-hosted runner and the variables that they list.`
-
 func (a *app) initCommand() *cobra.Command {
 	var withWorkflows bool
-	var agent string
+	var agent, action string
 	command := &cobra.Command{
 		Use:   "init [DIR]",
 		Short: "Write a small fleet that runs offline",
@@ -34,9 +28,12 @@ func (a *app) initCommand() *cobra.Command {
 			"With --agent, the fleet has one task in which that CLI works on a goal, and needs a key.",
 		Example: "  axsync init agents\n  axsync init --agent claude-code agents\n  axsync init --github",
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.initFleet(pathOf(args), agent, withWorkflows) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.initFleet(pathOf(args), agent, action, withWorkflows)
+		},
 	}
 	command.Flags().BoolVar(&withWorkflows, "github", false, "also write GitHub workflows that plan, apply and look for drift")
+	command.Flags().StringVar(&action, "action", actionPlaceholder, "with --github, the `repository` and commit of your copy of axsync")
 	command.Flags().StringVar(&agent, "agent", "", "write a fleet for this `CLI`: "+strings.Join(agentcli.Names(), ", "))
 	return command
 }
@@ -44,7 +41,7 @@ func (a *app) initCommand() *cobra.Command {
 // newFile is a file to write, by its absolute path.
 type newFile struct{ path, content string }
 
-func (a *app) initFleet(given, agent string, withWorkflows bool) error {
+func (a *app) initFleet(given, agent, action string, withWorkflows bool) error {
 	if _, err := a.fleet.options(); err != nil {
 		return err
 	}
@@ -65,7 +62,7 @@ func (a *app) initFleet(given, agent string, withWorkflows bool) error {
 		return fmt.Errorf("%s has manifests already, so nothing was written; name a new directory, or set agent.use in axsync.yaml", root)
 	}
 	if withWorkflows {
-		workflows, err := workflowFiles(root)
+		workflows, err := workflowFiles(root, action)
 		if err != nil {
 			return err
 		}
@@ -79,8 +76,11 @@ func (a *app) initFleet(given, agent string, withWorkflows bool) error {
 	if isNew {
 		a.say(chosen.next, given)
 	}
-	if withWorkflows {
+	if withWorkflows && action == actionPlaceholder {
 		fmt.Fprintln(a.stderr, actionNote)
+	}
+	if withWorkflows {
+		fmt.Fprintln(a.stderr, workflowsNote)
 	}
 	return nil
 }
@@ -128,31 +128,6 @@ func nearestExisting(directory string) string {
 		}
 		directory = filepath.Dir(directory)
 	}
-}
-
-var (
-	// actionPath is where a workflow tells the action the fleet's place in the checkout.
-	actionPath  = regexp.MustCompile(`command: \w+\n +path: fleet`)
-	isPlainPath = regexp.MustCompile(`^[-\w./]+$`).MatchString
-)
-
-// workflowFiles go to the top of the work tree, or of the fleet if there is none yet.
-func workflowFiles(root string) ([]newFile, error) {
-	top := root
-	for at := root; at != filepath.Dir(at); at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			top = at
-			break
-		}
-	}
-	below := path.Clean("." + filepath.ToSlash(strings.TrimPrefix(root, top)))
-	if !isPlainPath(below) {
-		return nil, fmt.Errorf("a workflow cannot name the directory %q; use letters, digits, dots, hyphens and underscores", below)
-	}
-	return exampleFiles("workflows", func(name, content string) newFile {
-		content = actionPath.ReplaceAllStringFunc(content, func(lines string) string { return path.Join(lines, below) })
-		return newFile{filepath.Join(top, ".github", "workflows", "axsync-"+name), content}
-	}), nil
 }
 
 func exampleFiles(directory string, place func(name, content string) newFile) (files []newFile) {

@@ -2,12 +2,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	osuser "os/user"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -176,7 +178,11 @@ func (a *app) say(format string, values ...any) {
 // holder names this process to others who want the same fleet.
 func holder(command string) string {
 	host, _ := os.Hostname()
-	user := os.Getenv("USER")
+	// In a workflow, the runner's account says nothing about who started it.
+	user := cmp.Or(os.Getenv("GITHUB_TRIGGERING_ACTOR"), os.Getenv("GITHUB_ACTOR"), os.Getenv("SUDO_USER"), os.Getenv("USER"))
+	if account, err := osuser.Current(); user == "" && err == nil {
+		user = account.Username
+	}
 	if user != "" {
 		user += "@"
 	}

@@ -69,6 +69,9 @@ func (a *app) planLive(ctx context.Context, path string, options planOptions) (*
 		return nil, err
 	}
 	defer checkout.close()
+	if len(checkout.Request.Rules) > 0 {
+		checkout.Request.IsProposal, checkout.Request.Authors = true, a.fleet.authors
+	}
 	p, err := checkout.MakePlan(ctx)
 	if err != nil || options.out == "" {
 		return p, err

@@ -62,7 +62,7 @@ func (r reporting) start(ctx context.Context, loop *sync.Loop, options runOption
 			Identify: loop.Identify, AllowPrune: loop.AllowPrune, Interval: loop.Interval, Log: loop.Log, Links: r.monitoring.links(),
 		})
 		listeners, hints = append(listeners, service.Report), append(hints, service.Hint)
-		roleListeners, loop.Reviews = append(roleListeners, service.Lead), review.Reviews(r.github, loop.Repository)
+		roleListeners, loop.Reviews = append(roleListeners, service.Lead), review.Reviews{Client: r.github}
 		jobs.Go(func() { service.Run(ctx) })
 	}
 	if r.webhook != nil {

@@ -24,6 +24,9 @@ type Job struct {
 	Repo, API, RunURL, Actor string
 	// Pull is nil unless the event is about an open pull request.
 	Pull *github.Pull
+	// IsQueued says that the head of Pull is a commit of the merge queue. Whether that comes from
+	// a fork is not known, so it counts as one.
+	IsQueued bool
 
 	annotated map[bool]int
 }
@@ -42,7 +45,8 @@ func Detect() (*Job, error) {
 		return job, nil
 	}
 	var event struct {
-		Pull *github.Pull `json:"pull_request"`
+		Pull   *github.Pull       `json:"pull_request"`
+		Queued *github.QueueEntry `json:"merge_group"`
 	}
 	content, err := os.ReadFile(file)
 	if err == nil && len(content) > 0 {
@@ -53,6 +57,9 @@ func Detect() (*Job, error) {
 	}
 	if pull := event.Pull; pull != nil && pull.Number != 0 && pull.Head.Commit != "" && pull.MergedAt == "" {
 		job.Pull = pull
+	}
+	if entry := event.Queued; entry != nil {
+		job.Pull, job.IsQueued = &github.Pull{Number: entry.Number(), Head: github.Branch{Commit: entry.Commit}, Base: github.Branch{Commit: entry.Base}}, true
 	}
 	return job, nil
 }

@@ -53,12 +53,16 @@ func Drifted(changes []*plan.Change) []*plan.Change {
 }
 
 func (r Review) violations(severity plan.Severity) []plan.Violation {
-	return slices.DeleteFunc(slices.Clone(r.Plan.Violations), func(v plan.Violation) bool { return severityOf(v) != severity })
+	return slices.DeleteFunc(slices.Clone(r.Plan.Violations), func(v plan.Violation) bool { return r.severityOf(v) != severity })
 }
 
-// severityOf takes a freeze and a halted rollout for warnings: they pass, and are no fault of the change.
-func severityOf(v plan.Violation) plan.Severity {
-	if v.Rule == plan.FreezeRule || v.Rule == plan.HaltRule {
+// severityOf takes a freeze, a halted rollout and an earlier environment for warnings: they pass,
+// and are no fault of the change. A review lifts the prune guard.
+func (r Review) severityOf(v plan.Violation) plan.Severity {
+	switch {
+	case v.Rule == plan.PruneRule && r.Approved:
+		return plan.RequireApproval
+	case v.Rule != plan.PruneRule && v.IsTransient():
 		return plan.Warn
 	}
 	return v.Severity
@@ -129,13 +133,33 @@ func (r Review) sections() []section {
 	}
 	// No grant is folded away.
 	reach := reachSection(v.reach)
-	gains, _ := reachLines(FromGit(r.Plan.Changes))
+	gains, _ := reachLines(staying(FromGit(r.Plan.Changes)))
 	reach.open = len(gains) > maxTargets
 	return []section{
-		findings, reach, removed,
+		findings, r.rulesSection(), r.approvalsSection(), reach, removed,
 		groupSection("Tasks", v.tasks), groupSection("Gateways, Workspaces and Models", v.shared),
 		groupSection("Drift, which is no part of this change", v.drift),
 	}
+}
+
+func (r Review) rulesSection() section {
+	rules := section{title: "Rules that change"}
+	if len(r.Plan.Rules) > maxPoints {
+		rules.lines = drawn(func(t *Terminal) { t.ruleChanges(r.Plan.Rules) })
+	}
+	return rules
+}
+
+func (r Review) approvalsSection() section {
+	return section{title: "What each approval covers", lines: drawn(func(t *Terminal) {
+		for _, approval := range r.Plan.Unapproved() {
+			shown := approval.Approval
+			if r.Approved {
+				shown.By = "a review"
+			}
+			t.Approval(shown)
+		}
+	})}
 }
 
 func reachSection(groups []reachGroup) section {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
@@ -37,14 +38,16 @@ func (r Review) points() []string {
 	} else {
 		add("Needs approval", r.rulesText(plan.RequireApproval))
 	}
+	add("The approval covers", firstOf(r.Plan.Unapproved(), maxPoints, "; ", approvalPoint))
 	if gains, losses := reachLines(staying(changes)); len(changes) > 0 {
 		add("Gains", cmp.Or(reachText(gains), "nothing"))
 		add("Loses", reachText(losses))
 	}
+	rules := cmp.Or(ruleChangesText(r.Plan.Rules, Code), "this edits the policy in `axsync.yaml`")
 	if r.OwnRulesSkipped {
-		add("The rules change", "this edits the policy in `axsync.yaml`. Only the base's rules judged it: a fork's own are not run before the merge.")
+		add("The rules change", rules+". Only the base's rules judged it: a fork's own are not run before the merge.")
 	} else if r.RulesChange {
-		add("The rules change", "this edits the policy in `axsync.yaml`. The base's rules still judge it.")
+		add("The rules change", rules+". The base's rules still judge it.")
 	}
 	add("The settings change", firstOf(r.SettingsChanges, maxPoints, ", ", Code))
 	removed, restarted, updated := tasksWith(changes, plan.Retire, plan.Delete), tasksWith(changes, plan.Restart), tasksWith(changes, plan.Update)
@@ -86,12 +89,9 @@ func (r Review) rulesText(severity plan.Severity) string {
 	byRule := partition(r.violations(severity), func(v plan.Violation) string { return v.Rule })
 	return firstOf(byRule, maxPoints, "; ", func(same []plan.Violation) string {
 		first := same[0]
-		text := "rule " + Code(first.Rule) + " says " + Code(r.placed(first.Position, about(first.Object, first.Message)))
+		text := "rule " + Code(first.Rule) + " says " + Code(r.placed(first.Position, aboutViolation(first)))
 		if len(same) > 1 {
 			text += fmt.Sprintf(", and %d more like it", len(same)-1)
-		}
-		if severity == plan.RequireApproval {
-			text += "; approvers: " + firstOf(first.Approvers, maxPoints, " or ", Code)
 		}
 		return text
 	})
@@ -198,11 +198,34 @@ func counted(tasks []*plan.Change) string {
 	return count + ", " + firstOf(tasks, maxPoints, ", ", codeName)
 }
 
-// staying leaves out removed tasks: that they lose all their reach goes without saying.
-func staying(changes []*plan.Change) []*plan.Change {
-	return slices.DeleteFunc(slices.Clone(changes), func(change *plan.Change) bool {
-		return change.Action == plan.Retire || change.Action == plan.Delete
-	})
+// staying leaves out removed tasks: that they lose all their reach goes without saying. A new
+// Gateway gains nothing that a deleted one of its atespace had, since that is a renaming.
+func staying(changes []*plan.Change) (kept []*plan.Change) {
+	freed := map[string]egress.Change{}
+	for _, change := range changes {
+		if change.Kind == manifest.KindGateway && change.Action == plan.Delete {
+			lost := freed[change.Atespace]
+			freed[change.Atespace] = egress.Change{
+				Removed: slices.Concat(lost.Removed, change.Egress.Removed), CredentialsRemoved: slices.Concat(lost.CredentialsRemoved, change.Egress.CredentialsRemoved),
+			}
+		}
+	}
+	for _, change := range changes {
+		if change.Kind == manifest.KindGateway && change.Action == plan.Create {
+			lost := freed[change.Atespace]
+			change = new(*change)
+			change.Egress.Added = without(change.Egress.Added, lost.Removed)
+			change.Egress.CredentialsAdded = without(change.Egress.CredentialsAdded, lost.CredentialsRemoved)
+		}
+		if change.Action != plan.Retire && change.Action != plan.Delete {
+			kept = append(kept, change)
+		}
+	}
+	return kept
+}
+
+func without[T comparable](items, others []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
 }
 
 // causeOf names the fields that change.

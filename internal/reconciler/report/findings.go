@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 )
@@ -30,7 +31,7 @@ func (r Review) Findings() []Finding {
 	}
 	p := cmp.Or(r.Plan, &plan.Plan{})
 	for _, v := range p.Violations {
-		add(Finding{v.Position, severityOf(v) == plan.Deny, severityTitles[severityOf(v)] + v.Rule, about(v.Object, v.Message)})
+		add(Finding{v.Position, r.severityOf(v) == plan.Deny, severityTitles[r.severityOf(v)] + v.Rule, aboutViolation(v)})
 	}
 	for _, problem := range p.Problems {
 		add(Finding{problem.Position, true, "cannot be applied", about(&problem.Key, problem.Message)})
@@ -46,4 +47,18 @@ func about(object *manifest.Key, message string) string {
 		return message
 	}
 	return object.String() + ": " + message
+}
+
+func aboutViolation(v plan.Violation) string {
+	if len(v.Also) == 0 {
+		return about(v.Object, v.Message)
+	}
+	return objectsOf(v) + ": " + v.Message
+}
+
+func objectsOf(v plan.Violation) string {
+	if len(v.Also) == 0 {
+		return v.Object.String()
+	}
+	return v.Object.String() + " and " + display.Count(len(v.Also), "other")
 }

@@ -41,6 +41,7 @@ func (t *Terminal) changes(heading string, p *plan.Plan) {
 		}
 		t.line("")
 	}
+	t.ruleChanges(p.Rules)
 	t.groups("Tasks", v.tasks)
 	t.groups("Gateways, Workspaces and Models", v.shared)
 	t.groups("Drift: changed outside Git, and put back by an apply", v.drift)
@@ -48,6 +49,9 @@ func (t *Terminal) changes(heading string, p *plan.Plan) {
 		t.line("%s %s (%s): %s\n", t.red.Render("Cannot be applied:"), problem.Key, placeOf(problem.Position), Plain(problem.Message))
 	}
 	t.Violations(p.Violations)
+	for _, approval := range p.Approvals {
+		t.Approval(approval.Approval)
+	}
 	for _, note := range notesOf(p) {
 		t.line("%s\n", t.faint.Render(Plain(note)))
 	}
@@ -69,9 +73,9 @@ func (t *Terminal) Violations(violations []plan.Violation) {
 		t.line("%s %s", colour.Render(verdict+Plain(first.Rule)+":"), Plain(first.Message))
 		for _, violation := range alike[:min(len(alike), maxPlaces)] {
 			if violation.Object != nil && violation.File != "" {
-				t.line("  %s at %s", violation.Object, placeOf(violation.Position))
+				t.line("  %s at %s", objectsOf(violation), placeOf(violation.Position))
 			} else if violation.Object != nil {
-				t.line("  %s", violation.Object)
+				t.line("  %s", objectsOf(violation))
 			}
 		}
 		if len(alike) > maxPlaces {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/axsync/axsync/internal/display"
@@ -51,9 +52,19 @@ func (r Review) verdict() Verdict {
 	case len(r.Plan.Problems) > 0:
 		return Verdict{Failed, "❌", display.Count(len(r.Plan.Problems), "task") + " cannot be applied", r.Plan.Problems[0].Message}
 	case len(awaiting) > 0 && !r.Approved:
-		return Verdict{Waiting, "✋", "Needs approval", awaiting[0].Rule + ", from " + strings.Join(awaiting[0].Approvers, " or ")}
+		return Verdict{Waiting, "✋", "Needs approval", r.approvalReason(awaiting[0])}
 	}
 	return r.passing()
+}
+
+func (r Review) approvalReason(first plan.Violation) string {
+	reason := first.Rule + ", from " + cmp.Or(strings.Join(first.Approvers, " or "), "`axsync approve`")
+	for _, approval := range r.Plan.Approvals {
+		if approval.ID == first.Approval {
+			return reason + ": " + approval.Brief()
+		}
+	}
+	return reason
 }
 
 func (r Review) passing() Verdict {
@@ -63,6 +74,8 @@ func (r Review) passing() Verdict {
 	switch {
 	case len(gains) > 0:
 		verdict.Headline = "Agents gain reach"
+	case r.RulesChange && len(r.Plan.Rules) > 0:
+		verdict.Headline, verdict.Reason = "The rules change", ruleChangesText(r.Plan.Rules, strings.Clone)
 	case r.RulesChange:
 		verdict.Headline = "The rules change"
 	case len(changes) == 0 && len(r.SettingsChanges) > 0:

@@ -188,6 +188,8 @@ func titleOf(p *plan.Plan) string {
 func verdictOf(p *plan.Plan) string {
 	unchanged := display.Count(p.Unchanged, "task")
 	switch {
+	case len(p.Changes)+len(p.Problems) == 0 && len(p.Rules) > 0:
+		return "Plan: " + display.Count(len(p.Rules), "change") + " to the rules; " + unchanged + " unchanged."
 	case len(p.Changes) == 0 && len(p.Problems) == 0:
 		return "No changes: " + unchanged + " in sync."
 	case len(p.Changes) == 0:

@@ -32,6 +32,8 @@ type comparer struct {
 	desired *sync.Desired
 	last    source.Revision
 	base    *manifest.Fleet
+	// baseCost is the most that reading a base has taken of options.Allowance.
+	baseCost int64
 }
 
 // comparison is a pull request beside its base.
@@ -41,6 +43,8 @@ type comparison struct {
 	// keys are the objects that differ.
 	keys        []manifest.Key
 	baseIsValid bool
+	// unrun is the pull request's policy, if Fleet has the base's in its place.
+	unrun *manifest.Policy
 }
 
 func (b *comparer) load(revision source.Revision) (*sync.Loaded, error) {
@@ -63,7 +67,7 @@ func (b *comparer) compare(base, merged source.Revision) (comparison, error) {
 	} else {
 		b.base = before.Fleet
 	}
-	after, err := b.load(merged)
+	after, err := b.loadWithinAllowance(merged)
 	if err != nil {
 		return comparison{}, err
 	}
@@ -74,7 +78,7 @@ func (b *comparer) compare(base, merged source.Revision) (comparison, error) {
 		slices.SortFunc(keys, manifest.Key.Compare)
 		keys = slices.Compact(keys)
 	}
-	return comparison{after, b.base, keys, before != nil}, nil
+	return comparison{after, b.base, keys, before != nil, nil}, nil
 }
 
 func onlyRulesOf(invalid *sync.Loaded, environment string) *manifest.Fleet {
@@ -94,7 +98,7 @@ func onlyRulesOf(invalid *sync.Loaded, environment string) *manifest.Fleet {
 // underBasePolicy returns the comparison as if the pull request left the policy alone.
 func (c comparison) underBasePolicy() comparison {
 	loaded, fleet := *c.Loaded, *c.Fleet
-	fleet.Settings.Policy = policyOf(c.base.Settings)
+	c.unrun, fleet.Settings.Policy = fleet.Settings.Policy, policyOf(c.base.Settings)
 	loaded.Fleet, c.Loaded = &fleet, &loaded
 	return c
 }
@@ -108,6 +112,7 @@ func (c comparison) settingsChange() bool {
 // request asks for a plan of what differs, within the part of the fleet that the loop follows.
 func (c comparison) request() sync.Request {
 	request := c.Request()
+	request.UnrunPolicy = c.unrun
 	// A setting can touch any task: a shorter prune.keep deletes retired ones.
 	if c.settingsChange() {
 		return request

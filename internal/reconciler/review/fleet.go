@@ -1,8 +1,10 @@
 package review
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
@@ -34,6 +36,8 @@ type landing struct {
 	// since is the good commit before it.
 	since string
 	tried map[manifest.Key]bool
+	// waiting are its own objects whose change is deferred.
+	waiting map[manifest.Key]bool
 	// complete says that later changes, such as the end of a retirement, are not its own.
 	complete bool
 	// version grows with each change of Outcome.
@@ -86,11 +90,20 @@ func (f *fleetState) landingsOf(r sync.Report) (concerned []*landing) {
 }
 
 // isOpen reports whether the landing still waits, and would for ever once the loop has moved on.
-func (l *landing) isOpen() bool { return l.Stage == sync.Applying || l.Stage == sync.Unavailable }
+func (l *landing) isOpen() bool {
+	return !l.Dropped && (l.Stage == sync.Applying || l.Stage == sync.Unavailable)
+}
 
 func (l *landing) note(r sync.Report) {
 	count, own := len(l.Changes), l.Commit == r.Commit
-	if r.Result != nil && !l.complete && (own || l.Deferred || l.Stage == sync.Unavailable) {
+	wasDone := l.OthersWait
+	l.noteWaiting(r, own)
+	if l.Dropped {
+		l.Stage, l.Deferred, l.Message = sync.Synced, false, "never applied: "+display.ShortCommit(r.Commit)+" took it back"
+		l.version++
+		return
+	}
+	if r.Result != nil && !l.complete && !wasDone && (own || l.Deferred || l.Stage == sync.Unavailable) {
 		for _, outcome := range r.Result.Outcomes {
 			if outcome.Change.Cause == plan.Git && !l.tried[outcome.Key] {
 				l.tried[outcome.Key], l.Changes = true, append(l.Changes, outcome.Change)
@@ -98,11 +111,40 @@ func (l *landing) note(r sync.Report) {
 		}
 		l.Shared = l.Shared || !own
 	}
-	if l.version == 0 || count != len(l.Changes) || l.Stage != r.Stage || l.Message != r.Message {
+	if l.version == 0 || count != len(l.Changes) || l.Stage != r.Stage || l.Message != r.Message || wasDone != l.OthersWait {
 		l.version++
 	}
 	l.Deferred = r.Deferred
 	l.Stage, l.Message, l.complete = r.Stage, r.Message, l.complete || r.Stage == sync.Synced
+}
+
+// noteWaiting follows the landing's own deferred changes until they are applied or taken back.
+func (l *landing) noteWaiting(r sync.Report, own bool) {
+	if r.Result == nil {
+		return
+	}
+	waits := map[manifest.Key]bool{}
+	for _, key := range r.Waiting {
+		waits[key] = true
+	}
+	if own && l.waiting == nil {
+		l.waiting = map[manifest.Key]bool{}
+		for _, key := range r.Changed {
+			if waits[key] {
+				l.waiting[key] = true
+			}
+		}
+	}
+	for _, outcome := range r.Result.Outcomes {
+		if !waits[outcome.Key] {
+			delete(l.waiting, outcome.Key)
+		}
+	}
+	// What neither waits nor was applied is no longer wanted.
+	unapplied := len(l.waiting)
+	maps.DeleteFunc(l.waiting, func(key manifest.Key, _ bool) bool { return !waits[key] })
+	l.Dropped = !own && unapplied > 0 && len(l.waiting) == 0
+	l.OthersWait = r.Deferred && len(waits) > 0 && len(l.waiting) == 0 && !r.RulesWait
 }
 
 // current returns a copy of the state, without its landings.

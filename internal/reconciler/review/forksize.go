@@ -1,12 +1,15 @@
 package review
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/sync"
 )
 
 // maxForkBytes bounds the YAML that a stranger can have parsed in the loop's process. Parsed,
@@ -44,4 +47,30 @@ func editedBytes(base, merged source.Revision, fleetPath string) (total int64) {
 		})
 	}
 	return total
+}
+
+const (
+	// forkAllowance is what a fork's manifests may expand to. It is on top of twice the base's
+	// cost, since an edit of axsync.yaml has every file read again.
+	forkAllowance = 48 << 20
+	forkTimeout   = 30 * time.Second
+)
+
+var errExpandingFork = errors.New("its manifests expand to more than a fork's may; push it to a branch of this repository")
+
+// loadWithinAllowance follows the load of the base.
+func (b *comparer) loadWithinAllowance(merged source.Revision) (*sync.Loaded, error) {
+	allowance := b.options.Allowance
+	if allowance == nil {
+		return b.load(merged)
+	}
+	b.baseCost = max(b.baseCost, allowance.Spent())
+	allowance.Reset(forkAllowance+2*b.baseCost, forkTimeout)
+	defer allowance.Reset(0, 0)
+	loaded, err := b.load(merged)
+	if allowance.IsSpent() {
+		b.desired, b.base = nil, nil
+		return nil, errExpandingFork
+	}
+	return loaded, err
 }

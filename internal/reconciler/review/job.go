@@ -19,6 +19,8 @@ type Job struct {
 	// Pull is nil outside a pull request. URL is the job's own, and may be empty.
 	Pull *github.Pull
 	URL  string
+	// IsQueued says that the head of Pull is a commit of the merge queue.
+	IsQueued bool
 }
 
 // OutcomeOf is a command's report, as its commit's outcome.
@@ -77,6 +79,8 @@ func (p Publisher) Publish(ctx context.Context, job Job) (err error) {
 		status.State, status.Description = github.Error, job.Verdict().String()
 	case job.Pull == nil:
 		status = p.PlanStatus(job.Review)
+	case job.IsQueued:
+		status, err = p.queueStatus(ctx, job.Pull.Number, job.Review)
 	default:
 		status, err = p.publishPlan(ctx, *job.Pull, job.Review)
 	}
@@ -93,10 +97,21 @@ func (p Publisher) publishPlan(ctx context.Context, pull github.Pull, r report.R
 	status = p.PlanStatus(r)
 	now, readErr := p.Client.Pull(ctx, pull.Number)
 	// A slow job must not replace the plan of a later push.
-	if err = cmp.Or(err, readErr); err == nil && now.Head.Commit == pull.Head.Commit {
-		status.URL, err = p.Plan(ctx, pull.Number, r)
+	if readErr == nil && now.Head.Commit == pull.Head.Commit {
+		status.URL, readErr = p.Plan(ctx, pull.Number, r)
 	}
-	return status, err
+	return status, cmp.Or(err, readErr)
+}
+
+// queueStatus goes by the reviews of the pull request's own head, and leaves its comment alone.
+func (p Publisher) queueStatus(ctx context.Context, number int, r report.Review) (status github.Status, err error) {
+	if approversAsked(r.Plan) != nil {
+		var pull github.Pull
+		if pull, err = p.Client.Pull(ctx, number); err == nil {
+			r.Approved, err = p.IsApproved(ctx, pull, r.Plan)
+		}
+	}
+	return p.PlanStatus(r), err
 }
 
 func (p Publisher) publishOutcome(ctx context.Context, outcome Outcome) error {

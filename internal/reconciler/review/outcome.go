@@ -46,6 +46,9 @@ type Outcome struct {
 	Shared bool
 	// Deferred says that some changes wait for an approval, or for the end of a freeze.
 	Deferred bool
+	// OthersWait says that none of those is this commit's. Dropped says that a later commit took back
+	// what waited of it.
+	OthersWait, Dropped bool
 }
 
 var headlines = map[sync.Stage]string{
@@ -62,17 +65,23 @@ const (
 // with returns the comment as it reads after the outcome, for a pull request that was merged at head.
 func (c comment) with(outcome Outcome, identity plan.Identity, head string) comment {
 	headline := headlines[outcome.Stage]
-	if outcome.Deferred {
+	switch {
+	case outcome.Dropped:
+		headline = "↩️ Merged, and never applied"
+	case outcome.OthersWait:
+		headline, outcome.Message = headlines[sync.Synced], "an earlier change waits: "+outcome.Message
+	case outcome.Deferred:
 		headline = "✋ Merged, and deferred"
 	}
 	text := fmt.Sprintf("### %s · %s", headline, report.Code(string(identity.Owner())))
 	text += fmt.Sprintf("\n- **At %.7s:** %s", outcome.Commit, report.Code(outcome.Message))
 	_, earlier, compared := strings.Cut(strings.TrimSuffix(c.outcome, outcomeEnd), comparisonStart)
 	switch {
+	case outcome.Dropped:
 	case compared && c.Applied == outcome.Commit && len(outcome.Changes) == 0:
 		// After a restart, only the comment knows what was done.
 		text += comparisonStart + earlier
-	case len(outcome.Changes) > 0 && !outcome.Deferred || outcome.Stage == sync.Synced:
+	case len(outcome.Changes) > 0 && (!outcome.Deferred || outcome.OthersWait) || outcome.Stage == sync.Synced:
 		text += comparisonStart + c.compare(outcome, head)
 	}
 	c.outcome, c.Applied = text+outcomeEnd, outcome.Commit

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/axsync/axsync/internal/reconciler/github"
 	"github.com/axsync/axsync/internal/reconciler/report"
@@ -25,12 +26,15 @@ type planner struct {
 type base struct {
 	// tip is what they merge into. While it is not valid, good is an earlier commit.
 	tip, good string
+	// queueRef is set if the head is a commit of the merge queue, which has tip among its parents.
+	queueRef string
 }
 
 // reset frees the parsed fleets.
 func (p *planner) reset() {
 	p.trusted = comparer{path: p.config.Path, options: p.config.Options}
 	p.forks = comparer{path: p.config.Path, options: withoutSecrets(p.config.Options)}
+	p.forks.options.Allowance = &manifest.Allowance{}
 }
 
 func (p *planner) close() {
@@ -50,6 +54,9 @@ func (p *planner) fetch(ctx context.Context, at base, pull github.Pull) (err err
 			return err
 		}
 	}
+	if at.queueRef != "" {
+		return p.git.FetchRef(ctx, at.queueRef, pull.Head.Commit)
+	}
 	return p.git.FetchPull(ctx, pull.Number, pull.Head.Commit)
 }
 
@@ -57,7 +64,7 @@ func (p *planner) fetch(ctx context.Context, at base, pull github.Pull) (err err
 func (p *planner) plan(ctx context.Context, identity plan.Identity, at base, pull github.Pull) (report.Review, error) {
 	review := report.Review{Identity: identity, Commit: pull.Head.Commit}
 	compared, conflicts, err := p.merge(ctx, at, pull)
-	for _, lasting := range []error{source.ErrPullTooLarge, source.ErrOverBudget, source.ErrUnrelated, errNoFleet, errLargeFork} {
+	for _, lasting := range []error{source.ErrPullTooLarge, source.ErrOverBudget, source.ErrUnrelated, errNoFleet, errLargeFork, errExpandingFork} {
 		if errors.Is(err, lasting) {
 			review.Failure = lasting.Error()
 			return review, nil
@@ -140,10 +147,10 @@ func (p *planner) merge(ctx context.Context, at base, pull github.Pull) (compari
 		return comparison{}, nil, errLargeFork
 	}
 	compared, err := comparer.compare(good.Trusted(ctx), merged)
-	if err != nil {
-		return comparison{}, nil, errNoFleet
+	if err != nil && !errors.Is(err, errExpandingFork) {
+		err = errNoFleet
 	}
-	return compared, conflicts, nil
+	return compared, conflicts, err
 }
 
 func (p *planner) planChange(ctx context.Context, identity plan.Identity, at base, pull github.Pull, compared comparison) (*plan.Plan, error) {
@@ -153,6 +160,7 @@ func (p *planner) planChange(ctx context.Context, identity plan.Identity, at bas
 		return nil, err
 	}
 	request.AllowPrune, request.Operator = p.config.AllowPrune || byTrailer, p.config.Target.Operator
+	request.Authors = sync.AuthorsOf(p.git.Repository(), at.tip, pull.Head.Commit)
 	if pull.IsFork() || request.Partial && len(request.Keys) == 0 {
 		planned := sync.PlanOffline(identity, compared.base, request)
 		if !pull.IsFork() {
@@ -160,7 +168,33 @@ func (p *planner) planChange(ctx context.Context, identity plan.Identity, at bas
 		}
 		return planned, nil
 	}
-	request.Rules = []manifest.Settings{compared.base.Settings}
+	request.Rules, request.IsProposal = []manifest.Settings{compared.base.Settings}, true
 	// A Reconciler remembers the digests of images, which one pull request must not lend another.
-	return (&sync.Reconciler{Target: p.config.Target, Identity: identity}).Plan(ctx, request)
+	planned, err := (&sync.Reconciler{Target: p.config.Target, Identity: identity}).Plan(ctx, request)
+	if err != nil || request.Partial {
+		return planned, err
+	}
+	return withoutOthers(planned, compared.keys), nil
+}
+
+// withoutOthers takes from a plan of the whole fleet the changes that are on the branch
+// already and wait for an approval there. Keys are what the pull request changes.
+func withoutOthers(planned *plan.Plan, keys []manifest.Key) *plan.Plan {
+	isOwn := func(step *plan.Step) bool {
+		_, found := slices.BinarySearchFunc(keys, step.Key, manifest.Key.Compare)
+		return found
+	}
+	otherIDs, otherSteps := map[string]bool{}, map[*plan.Step]bool{}
+	for _, approval := range planned.Approvals {
+		if len(approval.Steps) > 0 && !slices.ContainsFunc(approval.Steps, isOwn) {
+			otherIDs[approval.ID] = true
+			for _, step := range approval.Steps {
+				otherSteps[step] = true
+			}
+		}
+	}
+	own := planned.Select(func(step *plan.Step) bool { return !otherSteps[step] })
+	own.Approvals = slices.DeleteFunc(slices.Clone(own.Approvals), func(approval *plan.Approval) bool { return otherIDs[approval.ID] })
+	own.Violations = slices.DeleteFunc(slices.Clone(own.Violations), func(v plan.Violation) bool { return otherIDs[v.Approval] })
+	return own
 }

@@ -120,20 +120,17 @@ func (p Publisher) IsApproved(ctx context.Context, pull github.Pull, planned *pl
 
 // approversAsked has each distinct list of which someone must approve.
 func approversAsked(planned *plan.Plan) (asked [][]string) {
-	for _, violation := range cmp.Or(planned, &plan.Plan{}).Violations {
-		isAsked := func(approvers []string) bool { return slices.Equal(approvers, violation.Approvers) }
-		if violation.Severity == plan.RequireApproval && !slices.ContainsFunc(asked, isAsked) {
-			asked = append(asked, violation.Approvers)
+	for _, approval := range cmp.Or(planned, &plan.Plan{}).Unapproved() {
+		for _, list := range approval.Approvers {
+			if !slices.ContainsFunc(asked, func(known []string) bool { return slices.Equal(known, list) }) {
+				asked = append(asked, list)
+			}
 		}
 	}
 	return asked
 }
 
 func (p Publisher) hasApprovals(ctx context.Context, pull github.Pull, asked [][]string) (bool, error) {
-	for _, approvers := range asked {
-		if approved, err := p.Client.Approvals(ctx, pull, approvers); len(approved) == 0 {
-			return false, err
-		}
-	}
-	return len(asked) > 0, nil
+	names, err := p.Client.ApprovedByAll(ctx, pull, asked)
+	return names != nil, err
 }

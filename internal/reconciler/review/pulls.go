@@ -28,6 +28,9 @@ type pulls struct {
 	*leadership
 	planner planner
 	open    map[int]*openPull
+	// queued has the plan of each commit in the merge queue.
+	queued       map[string]report.Review
+	queueFailure string
 }
 
 // openPull is what is known of one pull request.
@@ -76,6 +79,9 @@ func (p *pulls) round(ctx context.Context) error {
 	p.showListed(listed)
 	p.muteTwins(listed)
 	p.prioritize(listed)
+	if err := p.visitQueue(ctx, listed); err != nil {
+		p.logOnce(&p.queueFailure, "cannot review the merge queue yet", err)
+	}
 	started := time.Now()
 	for _, pull := range listed {
 		fleet := p.current()
@@ -203,9 +209,10 @@ func (p *pulls) replan(ctx context.Context, fleet fleetState, at base, pull gith
 	}
 	publisher := Publisher{p.config.Client, fleet.Identity}
 	known.plain, known.approved = publisher.draft(review), nil
-	if known.current = known.plain; known.plain.verdict.Grade == report.Waiting {
+	known.current, known.asked = known.plain, approversAsked(review.Plan)
+	if known.asked != nil {
 		review.Approved = true
-		known.approved, known.asked = publisher.draft(review), approversAsked(review.Plan)
+		known.approved = publisher.draft(review)
 	}
 	p.config.Log.Debug("planned", "pull", pull.Number, "verdict", known.plain.verdict)
 	return nil

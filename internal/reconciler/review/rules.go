@@ -72,7 +72,7 @@ func try(ctx context.Context, compiled []*policy.Rules, fleet *manifest.Fleet, c
 			}
 		}
 		for batch := range slices.Chunk(changes, trialBatch) {
-			if rules.CheckChanges(fleet, batch, time.Now()); ctx.Err() != nil {
+			if rules.CheckChanges(fleet, batch, nil, time.Now()); ctx.Err() != nil {
 				return errSlowRules
 			}
 		}

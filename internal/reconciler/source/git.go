@@ -101,11 +101,15 @@ func (g *Git) IsDamaged() bool { return g.repository.store.damaged.Load() }
 // FetchPull makes sure that the repository holds a pull request's head. It is called by the
 // goroutine that polls.
 func (g *Git) FetchPull(ctx context.Context, number int, head string) error {
+	return g.FetchRef(ctx, fmt.Sprintf("refs/pull/%d/head", number), head)
+}
+
+// FetchRef is FetchPull for any ref.
+func (g *Git) FetchRef(ctx context.Context, ref, head string) error {
 	has := func() bool {
 		_, err := g.repository.store.commit(plumbing.NewHash(head))
 		return plumbing.IsHash(head) && err == nil
 	}
-	ref := fmt.Sprintf("refs/pull/%d/head", number)
 	if g.mirror != nil && !has() {
 		if err := g.mirror.fetchRef(ctx, plumbing.ReferenceName(ref)); err != nil {
 			return fmt.Errorf("%s: %w", g.url, err)

@@ -84,8 +84,22 @@ func (s *Server) routeIdentity() {
 	s.routes.HandleFunc("POST /app/installations/7/access_tokens", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusCreated, map[string]string{"token": BotToken, "expires_at": time.Now().Add(s.app.lifetime).Format(time.RFC3339)})
 	})
+	// A workflow's token has no permission on the organization.
+	s.routes.HandleFunc("GET /orgs/{org}/teams", func(w http.ResponseWriter, r *http.Request) {
+		if tokenOf(r) != Token && s.app == nil {
+			refuse(w, http.StatusForbidden, notAccessible)
+			return
+		}
+		teams := []map[string]string{}
+		for name := range s.teams {
+			if slug, isOurs := strings.CutPrefix(name, r.PathValue("org")+"/"); isOurs {
+				teams = append(teams, map[string]string{"slug": slug})
+			}
+		}
+		reply(w, http.StatusOK, teams)
+	})
 	s.routes.HandleFunc("GET /orgs/{org}/teams/{team}/memberships/{login}", func(w http.ResponseWriter, r *http.Request) {
-		if !slices.Contains(s.teams[r.PathValue("org")+"/"+r.PathValue("team")], r.PathValue("login")) {
+		if tokenOf(r) != Token && s.app == nil || !slices.Contains(s.teams[r.PathValue("org")+"/"+r.PathValue("team")], r.PathValue("login")) {
 			refuse(w, http.StatusNotFound, "Not Found")
 			return
 		}

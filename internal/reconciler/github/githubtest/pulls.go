@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -18,6 +19,14 @@ type pull struct {
 	MergeCommit string `json:"merge_commit_sha"`
 	MergedAt    string `json:"merged_at,omitempty"`
 	reviews     []review
+	// rebased are the commits before MergeCommit that a rebase made, and queued is its entry in the merge queue.
+	rebased []string
+	queued  *gitRef
+}
+
+type gitRef struct {
+	Ref    string            `json:"ref"`
+	Object map[string]string `json:"object"`
 }
 
 type branch struct {
@@ -72,9 +81,18 @@ func (s *Server) Push(number int, head string) {
 	s.editPull(number, func(p *pull) { p.Head.Commit = head })
 }
 
-// Merge closes a pull request as merged by a commit.
-func (s *Server) Merge(number int, commit string) {
-	s.editPull(number, func(p *pull) { p.MergeCommit, p.MergedAt = commit, time.Now().Format(time.RFC3339) })
+// Merge closes a pull request as merged by a commit. A rebase has made others before that.
+func (s *Server) Merge(number int, commit string, rebased ...string) {
+	s.editPull(number, func(p *pull) {
+		p.MergeCommit, p.MergedAt, p.rebased, p.queued = commit, time.Now().Format(time.RFC3339), rebased, nil
+	})
+}
+
+// Enqueue says that the merge queue has made a commit of a pull request on a base, and returns its ref.
+func (s *Server) Enqueue(number int, base, commit string) string {
+	ref := "refs/heads/gh-readonly-queue/main/pr-" + strconv.Itoa(number) + "-" + base
+	s.editPull(number, func(p *pull) { p.queued = &gitRef{ref, map[string]string{"sha": commit}} })
+	return ref
 }
 
 // Review adds a review of the present head: APPROVED, CHANGES_REQUESTED, COMMENTED or DISMISSED.
@@ -91,7 +109,18 @@ func (s *Server) routePulls() {
 	})
 	s.routes.HandleFunc(root+"/commits/{commit}/pulls", func(w http.ResponseWriter, r *http.Request) {
 		commit := r.PathValue("commit")
-		replyPage(s, w, r, s.pulls, func(p *pull) bool { return p.MergeCommit == commit || p.Head.Commit == commit })
+		replyPage(s, w, r, s.pulls, func(p *pull) bool {
+			return p.MergeCommit == commit || p.Head.Commit == commit || slices.Contains(p.rebased, commit)
+		})
+	})
+	s.routes.HandleFunc(root+"/git/matching-refs/{prefix...}", func(w http.ResponseWriter, r *http.Request) {
+		refs := []*gitRef{}
+		for _, p := range s.pulls {
+			if p.queued != nil && strings.HasPrefix(p.queued.Ref, "refs/"+r.PathValue("prefix")) {
+				refs = append(refs, p.queued)
+			}
+		}
+		reply(w, http.StatusOK, refs)
 	})
 	s.routes.HandleFunc(root+"/pulls/{number}", s.withPull(func(w http.ResponseWriter, _ *http.Request, p *pull) { reply(w, http.StatusOK, p) }))
 	s.routes.HandleFunc(root+"/pulls/{number}/reviews", s.withPull(func(w http.ResponseWriter, r *http.Request, p *pull) {

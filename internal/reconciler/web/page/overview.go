@@ -54,7 +54,7 @@ func (s *screen) inForce() standing {
 	}
 	switch {
 	case s.Snapshot != nil && s.Snapshot.AwaitsApproval():
-		return standing{waiting, "Waiting for approval", head.Awaiting.Summary}
+		return standing{waiting, "Waiting for approval", head.Approvals.Waiting()[0].Summary}
 	case s.Pass != nil:
 		return standingOf(s.Pass)
 	case s.Commit != "" && head.FullyApplied == s.Commit && head.Applied == s.Commit:

@@ -119,7 +119,7 @@ func (s *screen) task() {
 		}
 	}
 	for _, apply := range s.Snapshot.Applies {
-		for _, change := range apply.Changes {
+		for change := range apply.All() {
 			if change.Key == task.Key {
 				body.Events = append(body.Events, event{apply, change})
 			}

@@ -49,7 +49,7 @@ type Task struct {
 
 // AwaitsApproval reports whether a change is deferred until someone approves it.
 func (s *Snapshot) AwaitsApproval() bool {
-	return s.Head.Awaiting.ID != "" && s.Head.Awaiting.ID != s.Head.Approved.ID
+	return len(s.Head.Approvals.Waiting()) > 0
 }
 
 // Find returns nil for a task that is not the fleet's.

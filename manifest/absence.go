@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // ProveAbsent returns nil if an object that the fleet lacks was really removed, and else says
@@ -23,6 +26,9 @@ import (
 func (f *Fleet) ProveAbsent(key Key, file string) error {
 	if f == nil || f.passedOver == nil {
 		return nil
+	}
+	if key == configKey {
+		return f.passedOver.proveConfigGone()
 	}
 	for name := key.Name; strings.Contains(name, "-") && key.Kind == KindTask; {
 		name = name[:strings.LastIndex(name, "-")]
@@ -85,6 +91,9 @@ func (p *passedOver) proveAbsent(key Key, file string) error {
 	if i := slices.IndexFunc(spots, func(spot unreadPlace) bool { return Within(file, spot.path) }); i >= 0 && file != "" {
 		return fmt.Errorf("its file %s cannot be read: %s; %s", file, spots[i].causeFor(file), removalFix)
 	}
+	if file != "" && showsNoKind(p.fsys, file) {
+		return fmt.Errorf("its file %s holds no document with a kind, as a failed download or a cut leaves one; %s", file, removalFix)
+	}
 	if len(spots) == 0 || file != "" && p.exists(file) {
 		return nil
 	}
@@ -92,6 +101,34 @@ func (p *passedOver) proveAbsent(key Key, file string) error {
 		return fmt.Errorf("it may be in %s, which cannot be read: %s; %s", spots[i].path, spots[i].cause, removalFix)
 	}
 	return nil
+}
+
+// showsNoKind reports whether a file has fields, none of which is a kind.
+func showsNoKind(fsys fs.FS, file string) bool {
+	content, _ := readLimited(fsys, file) // A file that is gone has no fields.
+	hasFields, hasKind, d := false, false, &decoder{file: file, scope: &scope{}}
+	_ = eachBoundedDocument(content, func(node *yaml.Node) { // The loader has reported what does not parse.
+		hasFields = hasFields || node.Kind == yaml.MappingNode && len(node.Content) > 0
+		hasKind = hasKind || topField(d.root(node), "kind").isSet()
+	})
+	return hasFields && !hasKind
+}
+
+// configKey is axsync.yaml's among the layers. It has no atespace, since it has a say in all.
+var configKey = Key{Kind: KindSettings, Name: ConfigFile}
+
+// proveConfigGone is for an axsync.yaml that had content, and is now blank or missing.
+func (p *passedOver) proveConfigGone() error {
+	if p.exists(ConfigFile) {
+		return errors.New("the file is empty, as a failed command or a crash leaves one; restore it, or write {} in it if that is meant")
+	}
+	entries, err := fs.ReadDir(p.fsys, ".")
+	for _, entry := range entries {
+		if name := entry.Name(); stemOf(name) == stemOf(ConfigFile) && yamlInName.MatchString(name) && !leftoverName.MatchString(name) {
+			return fmt.Errorf("it may be in %s, which is not read; rename that, or delete it if the removal is meant", name)
+		}
+	}
+	return err
 }
 
 const searchLifetime = 2 * time.Second

@@ -18,7 +18,7 @@ func TestOnlyTheFleetsManifestsAreRead(t *testing.T) {
 		"foreign.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n---\napiVersion: gateway.networking.k8s.io/v1\nkind: Gateway\n" +
 			"metadata: {name: g}\n---\na: 1\na: 2\n---\non: push\njobs: {}\n---\n[a]\n---\napiVersion: v1\nkind: Node\nspec: {}",
 	})
-	equal(t, result.Changed, []manifest.Key{key(manifest.KindTask, "t")})
+	equal(t, result.Fleet.Keys(), []manifest.Key{key(manifest.KindTask, "t")})
 	mentions(t, result.Warnings, "other/axsync.yaml: warning: this directory is another fleet")
 }
 

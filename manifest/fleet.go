@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/launch"
@@ -33,7 +34,7 @@ type Key struct {
 func (k Key) String() string { return string(k.Kind) + " " + k.FullName() }
 
 // FullName gives "default/triage".
-func (k Key) FullName() string { return k.Atespace + "/" + k.Name }
+func (k Key) FullName() string { return strings.TrimPrefix(k.Atespace+"/"+k.Name, "/") }
 
 // Compare orders keys by kind, atespace and name.
 func (k Key) Compare(other Key) int {
@@ -66,7 +67,7 @@ type Fleet struct {
 	Workspaces Objects[Workspace]
 	Gateways   Objects[Gateway]
 	Models     Objects[Model]
-	// Layers are the Settings documents. What they say is in the other objects, and Keys leaves them out.
+	// Layers are the Settings documents, and axsync.yaml unless it is blank. What they say is in the other objects, and Keys leaves them out.
 	Layers Objects[Object]
 
 	passedOver *passedOver

@@ -130,7 +130,7 @@ func (l *Loader) Update(fsys fs.FS, paths []string) Result {
 		result.Errors = sorted(slices.Concat(l.errors(), unmet.errors, slices.Collect(maps.Values(lost))))
 	}
 	if len(result.Errors) == 0 {
-		l.fleet, result.Changed = l.graph.publish(l.fleet, l.config.settings)
+		l.fleet, result.Changed = l.graph.publish(l.fleet, l.config.settings, len(bytes.TrimSpace(l.configText)) > 0)
 		l.fleet.passedOver = l.passedOver(fsys)
 		l.readable = l.fleet
 	} else {

@@ -20,9 +20,16 @@ func (f *Fleet) draft() *Fleet {
 }
 
 // publish makes the fleet of a valid revision from the last one, and returns what changed.
-func (g *graph) publish(last *Fleet, settings Settings) (fleet *Fleet, changed []Key) {
+func (g *graph) publish(last *Fleet, settings Settings, hasConfig bool) (fleet *Fleet, changed []Key) {
 	fleet = last.draft()
 	fleet.Settings = settings
+	var config *Object
+	if hasConfig {
+		config = &Object{Key: configKey, Position: Position{File: ConfigFile}}
+	}
+	if fleet.Layers.put(configKey, config, sameFile) {
+		changed = append(changed, configKey)
+	}
 	for _, n := range g.pending {
 		doc := n.document()
 		if doc == nil {
@@ -42,7 +49,7 @@ func (g *graph) publish(last *Fleet, settings Settings) (fleet *Fleet, changed [
 			if doc.layer != nil {
 				object = &doc.Object
 			}
-			differs = fleet.Layers.put(n.key, object, func(a, b *Object) bool { return a.File == b.File })
+			differs = fleet.Layers.put(n.key, object, sameFile)
 		case n.key.Kind == KindModel:
 			differs = fleet.Models.put(n.key, doc.model, func(a, b *Model) bool { return a.Digest == b.Digest && a.filedLike(b.Object) })
 		}
@@ -60,6 +67,8 @@ func (g *graph) publish(last *Fleet, settings Settings) (fleet *Fleet, changed [
 func (o Object) filedLike(other Object) bool {
 	return o.File == other.File && maps.Equal(o.Labels, other.Labels) && o.Matrix == other.Matrix && len(o.KeyLiterals) == len(other.KeyLiterals)
 }
+
+func sameFile(a, b *Object) bool { return a.File == b.File }
 
 func sameGateway(a, b *Gateway) bool { return a.Digest == b.Digest && a.filedLike(b.Object) }
 

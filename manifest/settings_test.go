@@ -35,7 +35,7 @@ func TestWhichSettingsRestartATask(t *testing.T) {
 		"secrets: {A: {name: a, key: b}}": true, "git: {name: a}": true,
 	} {
 		t.Run(setting, func(t *testing.T) {
-			loader, tree := manifest.NewLoader(options), files{"a.yaml": task("image: a, goal: {text: x}") + object("Task", "u", "")}
+			loader, tree := manifest.NewLoader(options), files{"axsync.yaml": "{}", "a.yaml": task("image: a, goal: {text: x}") + object("Task", "u", "")}
 			before := valid(t, loader.Load(tree.fs())).Tasks.Get(key(manifest.KindTask, "t"))
 			tree["axsync.yaml"] = "tasks: [{match: {name: t}, " + setting + "}]"
 			result := loader.Update(tree.fs(), []string{"axsync.yaml"})

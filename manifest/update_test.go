@@ -60,6 +60,9 @@ func snapshotOf(t *rapid.T, fleet *manifest.Fleet) snapshot {
 	for _, o := range fleet.Models.All() {
 		note(o.Object, o.Launch, o.SecretName)
 	}
+	for key, o := range fleet.Layers.All() {
+		s.Meaning[key] = o.File
+	}
 	return s
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/axsync/axsync/diff"
@@ -46,9 +47,18 @@ func (b *builder) guardRemovals() {
 	})
 }
 
+// doubtAbout says why a task that has left Git may only be unseen, or is nil. It may be a
+// member of a matrix whose settings are.
+func (b *builder) doubtAbout(task *diff.Task) error {
+	if settings := b.unseenIn(manifest.KindSettings, task.Atespace); settings != nil && task.Unseen == nil && !task.IsNew() {
+		return fmt.Errorf("it may come from %s, and %w", settings.Record.File, settings.Unseen)
+	}
+	return task.Unseen
+}
+
 // lacksProof reports whether a task that may only be unseen would be retired or deleted now.
 func (b *builder) lacksProof(task *diff.Task) bool {
-	if task.Unseen == nil {
+	if b.doubtAbout(task) == nil {
 		return false
 	}
 	move, _ := lifecycle.Next(task, lifecycle.Removed{Keep: b.Settings.PruneKeep}, b.Now)
@@ -77,8 +87,13 @@ func (b *builder) checkUnnamed(task *diff.Task) error {
 }
 
 func (b *builder) checkUnseen(kind manifest.Kind, atespace string) error {
-	if object := b.unseen[manifest.Key{Kind: kind, Atespace: atespace}]; object != nil {
+	if object := b.unseenIn(kind, atespace); object != nil {
 		return fmt.Errorf("it would run without %s, which is not removed, since %w", object.Key, object.Unseen)
 	}
 	return nil
+}
+
+// unseenIn also finds axsync.yaml, which has no atespace.
+func (b *builder) unseenIn(kind manifest.Kind, atespace string) *diff.Shared {
+	return cmp.Or(b.unseen[manifest.Key{Kind: kind, Atespace: atespace}], b.unseen[manifest.Key{Kind: kind}])
 }

@@ -56,7 +56,7 @@ func (b *builder) eventFor(task *diff.Task) (event lifecycle.Event, fields []dif
 	case b.Deferred[task.Key] || task.Baseline.Holds.IsQuarantined() && !task.Foreign:
 		return b.deferred(), nil
 	case task.Desired == nil && b.lacksProof(task):
-		b.refuseRemoval(task.Key, task.Record, task.Unseen)
+		b.refuseRemoval(task.Key, task.Record, b.doubtAbout(task))
 		b.plan.Unchecked = append(b.plan.Unchecked, task.Key)
 		return b.deferred(), nil
 	case task.Desired == nil:

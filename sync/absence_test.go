@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"
 )
@@ -113,4 +114,35 @@ func TestNoTaskGainsWhatAnUnseenSettingsDocumentRemoved(t *testing.T) {
 	delete(l.files, "team.yaml")
 	l.sync()
 	equal(t, "reach", l.reach("a"), []string{"a.example.com:443", "removed.example.com:443"})
+}
+
+func TestAnEmptiedOrRenamedConfigurationChangesNoTask(t *testing.T) {
+	for name, lose := range map[string]func(*world){
+		"emptied": func(w *world) { w.files[manifest.ConfigFile] = "" },
+		"renamed": func(w *world) { w.rename(manifest.ConfigFile, "axsync.yaml.off") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.gateway("a.example.com", "removed.example.com")
+			w.task("a", viaGateway)
+			w.task("many", "")
+			w.files[manifest.ConfigFile] = "gateways: [{match: {name: gw}, remove: [removed.example.com]}]\ntasks: [{match: {name: many}, matrix: {count: 2}}]"
+			w.apply()
+			lose(w)
+			equal(t, "changes and problems", []int{len(w.plan().Changes), len(w.plan().Problems)}, []int{0, 5})
+			w.files[manifest.ConfigFile] = "{}"
+			w.wantApply("update a", "create many", "retire many-0", "retire many-1")
+		})
+	}
+}
+
+func TestAFileThatIsCutOrHoldsAnErrorRetiresNoTask(t *testing.T) {
+	w := newWorld(t)
+	firstCommit(w, "a", "b")
+	for _, content := range []string{"404: Not Found", "---\napiVersion: other", "metadata: {name: a}"} {
+		w.files["a.yaml"] = content
+		equal(t, content, []int{len(w.plan().Changes), len(w.plan().Problems)}, []int{0, 1})
+	}
+	w.files["a.yaml"] = "{apiVersion: v1, kind: ConfigMap}"
+	w.wantApply("retire a")
 }

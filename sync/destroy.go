@@ -64,8 +64,8 @@ func (o *Once) planDestruction(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := o.Project.check(o.Owner(), head, manifest.Settings{}); err != nil {
-		return nil, err
+	if other := o.Project.other(head); other != "" && !o.Project.IsNamed {
+		return nil, fmt.Errorf("fleet %s was last applied from %s, which may be another project; run this there, or name it with --fleet", o.Owner(), other)
 	}
 	records, err := o.State.Records(ctx, o.Owner())
 	if err != nil {

@@ -110,7 +110,7 @@ func TestAFrozenCommitCannotDropADependency(t *testing.T) {
 	l.start(nil)
 	l.sync()
 	l.freeze()
-	l.files[manifest.ConfigFile] = ""
+	l.files[manifest.ConfigFile] = "{}"
 	l.commit()
 	l.await(sync.Applying, "frozen")
 	equal(t, "up", l.actor("a").IsUp(), false)
@@ -122,7 +122,7 @@ func TestDroppingADependencyIsNoDrift(t *testing.T) {
 	l.files[manifest.ConfigFile] = aDependsOnDB
 	l.start(func(loop *sync.Loop) { sweepOften(loop); loop.SelfHeal = false })
 	l.sync()
-	l.files[manifest.ConfigFile] = ""
+	l.files[manifest.ConfigFile] = "{}"
 	l.sync()
 	equal(t, "up", l.actor("a").IsUp(), true)
 }
@@ -227,7 +227,7 @@ func TestARevocationCarriesNoDroppedDependencyThroughAFreeze(t *testing.T) {
 	w.apply()
 	w.freeze()
 	w.gateway("a.example.com")
-	w.files[manifest.ConfigFile] = ""
+	w.files[manifest.ConfigFile] = "{}"
 	must(w.tryApply())(t)
 	equal(t, "reach", w.reach("a"), []string{"a.example.com:443"})
 	equal(t, "up", w.actor("a").IsUp(), false)
@@ -257,7 +257,7 @@ func TestAFreezeWindowEndsEarlyOnlyByACommitAndACommand(t *testing.T) {
 	w.remove("a")
 	w.apply()
 	w.task("a", "")
-	w.files[manifest.ConfigFile] = ""
+	w.files[manifest.ConfigFile] = "{}"
 	equal(t, "held after the commit alone", len(w.plan().Deferred), 1)
 	w.amend(sync.Unfreeze)
 	w.wantApply("create a")

@@ -190,7 +190,7 @@ func TestTheLastGoodCommitStaysEnforced(t *testing.T) {
 			equal(t, "phase", l.status("b").Phase, lifecycle.PhaseRunning)
 
 			l.task("b", "")
-			l.files[manifest.ConfigFile] = ""
+			l.files[manifest.ConfigFile] = "{}"
 			l.sync()
 			equal(t, "reach once the commit is mended", l.reach("a"), []string{"a.example.com:443", "smuggled.example.com:443"})
 		})

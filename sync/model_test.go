@@ -293,7 +293,8 @@ func (m *fleetModel) checkStart(name, run string, isFirst bool) {
 	if m.finished[run] {
 		m.test.Errorf("%q ran twice", run)
 	}
-	if name == "c" && isFirst && !(m.awaited["a"] && m.finished["a"] || m.awaited["b"] && m.finished["b"]) {
+	isMet := m.awaited["a"] && m.finished["a"] || m.awaited["b"] && m.finished["b"]
+	if name == "c" && isFirst && !isMet {
 		m.test.Errorf("c started, waiting for %v, when only %v had finished", m.awaited, m.finished)
 	}
 }
@@ -301,7 +302,7 @@ func (m *fleetModel) checkStart(name, run string, isFirst bool) {
 // checkOrder wants a command's order to be in force as soon as it returns.
 func (m *fleetModel) checkOrder(err error) {
 	m.test.Helper()
-	if err != nil && !(m.store.isAway.Load() && errors.Is(err, sync.ErrNotRecorded)) {
+	if isExpected := m.store.isAway.Load() && errors.Is(err, sync.ErrNotRecorded); err != nil && !isExpected {
 		m.test.Fatal(err)
 	}
 	m.checkNarrowed()

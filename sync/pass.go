@@ -64,6 +64,9 @@ func (r *Reconciler) pass(ctx context.Context, writer *apply.Applier, options pa
 	}
 
 	applying := ApplyOptions{By: options.by, Subject: options.subject, Progress: options.progress, Request: p.request}
+	if p.request.IsRollback {
+		applying.Subject = "(rolled back)"
+	}
 	applying.Unchecked = options.unchecked != nil && options.unchecked()
 	if options.superseded != nil {
 		applying.Superseded = func() bool {

@@ -87,7 +87,7 @@ func (w *world) randomActions() map[string]func(*rapid.T) {
 			w.files["ws.yaml"] = document("Workspace", "ws", fmt.Sprintf(`git: [{repo: "https://git%d.example.com/r"}]`, rapid.IntRange(0, 2).Draw(t, "host")))
 		},
 		"set prune.keep": func(t *rapid.T) {
-			w.files[manifest.ConfigFile] = rapid.SampledFrom([]string{"", keepNothing}).Draw(t, "settings")
+			w.files[manifest.ConfigFile] = rapid.SampledFrom([]string{"{}", keepNothing}).Draw(t, "settings")
 		},
 		"apply":          func(*rapid.T) { w.applyAndCheck() },
 		"apply again":    func(*rapid.T) { w.applyAndCheck() },

@@ -81,6 +81,9 @@ func (r *Reconciler) Do(ctx context.Context, writer *apply.Applier, events Event
 	}
 	planned := plan.OfSteps(r.Identity, name, steps)
 	options := apply.Options{By: by, EgressLag: r.EgressLag, BeforeSuspend: r.beforeSuspend, Limits: limits{orders: r.orders()}}
+	if quarantine, isQuarantine := events[keys[0]].(lifecycle.Quarantine); isQuarantine {
+		options.Subject = quarantine.Why
+	}
 	if name == "revoke" {
 		options.Trace = r.trace(ctx, writer.Head().FullyChecked, planned)
 	}

@@ -76,7 +76,6 @@ func (a *app) fleetToDestroy(path string) (identity plan.Identity, project sync.
 		return identity, project, fleet.Invalid()
 	}
 	project = a.projectAt(fleet.directory)
-	project.IsNamed = project.IsNamed || settings.Name != ""
 	identity, err = a.fleet.identify(settings, a.target.nameFrom(fleet.directory))
 	return identity, project, err
 }

@@ -21,9 +21,10 @@ func (a *app) whyCommand() *cobra.Command {
 		Long: "Say whether the manifests let a task reach a host, and by which line of which file.\n" +
 			"It exits with 0 for yes and 2 for no. With a target, the answer is that of the live\n" +
 			"policy, and says so where that differs from the manifests.",
-		Example: "  axsync why triage api.github.com:443\n  axsync why triage pypi.org --local",
-		Args:    cobra.RangeArgs(2, 4),
-		RunE:    a.why,
+		Example:     "  axsync why triage api.github.com:443\n  axsync why triage pypi.org --local",
+		Args:        cobra.RangeArgs(2, 4),
+		RunE:        a.why,
+		Annotations: map[string]string{withoutState: "true"},
 	}))
 }
 
@@ -73,7 +74,7 @@ func (a *app) askLivePolicy(command *cobra.Command, answer *report.Why) error {
 		return err
 	}
 	orders, err := connection.OrdersFor(command.Context(), actor)
-	answer.CompareWith(policy.Rules, actor.Holds.IsQuarantined(), orders.Blocks)
+	answer.CompareWith(policy.Rules, actor.Holds.IsQuarantined(), orders)
 	return err
 }
 

@@ -58,19 +58,24 @@ func NewWhy(fleet *manifest.Fleet, task *manifest.Task, host string, port int) W
 }
 
 // CompareWith makes the live policy decide.
-func (w *Why) CompareWith(live egress.Policy, quarantined bool, blocks []state.Block) {
-	allowed := len(live.Reaching(w.Host, w.Port)) > 0
-	blocked := slices.IndexFunc(blocks, func(block state.Block) bool {
+func (w *Why) CompareWith(live egress.Policy, quarantined bool, orders *state.Orders) {
+	rules := live.Reaching(w.Host, w.Port)
+	allowed := len(rules) > 0
+	blocked := slices.IndexFunc(orders.Blocks, func(block state.Block) bool {
 		return slices.ContainsFunc(w.Rules, func(rule WhyRule) bool { return len(egress.Policy{rule.Rule}.Without(block.Endpoint)) == 0 })
 	})
 	switch {
+	case allowed && w.Allowed && rules[0].Protocol != w.Rules[0].Protocol:
+		w.Live = fmt.Sprintf("The live rule is %s, unlike that of the manifests: the change is not applied yet, or the policy has drifted.", rules[0].Protocol)
 	case allowed == w.Allowed:
+	case orders.Rollback.Commit != "" && !quarantined && blocked < 0:
+		w.Live = "The manifests say otherwise, but the fleet is " + orders.Rollback.String()
 	case allowed:
 		w.Live = "The live policy allows it although the manifests do not: a revocation is not applied yet, or the policy has drifted."
 	case quarantined:
 		w.Live = "The manifests allow it, but the task is in quarantine."
 	case blocked >= 0:
-		w.Live = "The manifests allow it, but " + blocks[blocked].String()
+		w.Live = "The manifests allow it, but " + orders.Blocks[blocked].String()
 	default:
 		w.Live = "The manifests allow it, but the live policy does not: the grant is not applied yet, or the policy has drifted."
 	}

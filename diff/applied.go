@@ -26,7 +26,7 @@ func Applied(owner string, task *manifest.Task) Sides {
 	}
 	sides := Sides{Key: task.Key, Actor: actor, Policy: substrate.Policy{Rules: task.Egress}, Template: template}
 	recorded := sides.Baseline()
-	recorded.Gateway, recorded.DependsOn = task.Gateway, task.DependsOnHash
+	recorded.Gateway, recorded.DependsOn, recorded.Branches = task.Gateway, task.DependsOnHash, task.Launch.Branches()
 	sides.Record = &state.Record{Key: task.Key, File: task.File, Labels: task.Labels, Task: &recorded}
 	return sides
 }

@@ -149,6 +149,9 @@ func reposOf(workspace *launch.Workspace) map[string]string {
 
 func repoText(repo launch.Repo) string {
 	text := repo.URL + " " + repo.Ref
+	if repo.DefaultBranch {
+		text = repo.URL + " (default branch)"
+	}
 	if repo.Depth > 0 {
 		text += " depth " + strconv.Itoa(repo.Depth)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestEveryFieldOfALaunchSpecIsInThePlan(t *testing.T) {
-	unlisted := []string{"Atespace", "Name", "Sensitive", "Workspaces.Workspace.Git.DefaultBranch"}
+	unlisted := []string{"Atespace", "Name", "Sensitive"}
 	testbed.EachField(func(path string, before, after *launch.Spec) {
 		if listed := specFields(*before, *after); (len(listed) == 0) != slices.Contains(unlisted, path) {
 			t.Errorf("an edit of %s gives %v", path, listed)

@@ -93,10 +93,15 @@ func (s Sides) NeedsTemplate() bool {
 		return true
 	}
 	outcome := s.Record.Task.Outcome
-	if s.Desired != nil && s.Desired.RunRules != s.Record.Task.Series.RunRules {
+	if s.Desired != nil && (s.Desired.RunRules != s.Record.Task.Series.RunRules || s.swapsBranches()) {
 		return true
 	}
 	return s.Desired != nil && (launchHashOf(s.Actor.Template.Name) != s.Desired.LaunchHash || outcome != nil && !outcome.Ran)
+}
+
+// swapsBranches reports whether Git names a branch that it left to the repository, or the reverse.
+func (s Sides) swapsBranches() bool {
+	return s.Record != nil && s.Record.Task.Branches != "" && s.Record.Task.Branches != s.Desired.Launch.Branches()
 }
 
 // Compare finds the differences of one task.
@@ -177,7 +182,7 @@ func (t *Task) ChangesRunRules() bool {
 }
 
 func (t *Task) compareLaunch(live *substrate.Template) {
-	t.Stale = launchHashOf(t.Baseline.Template) != t.Desired.LaunchHash ||
+	t.Stale = launchHashOf(t.Baseline.Template) != t.Desired.LaunchHash || t.swapsBranches() ||
 		t.Actor != nil && t.Actor.Template != substrate.TemplateRef{Atespace: t.Atespace, Name: t.Baseline.Template}
 	switch {
 	case t.Actor == nil:
@@ -200,7 +205,7 @@ func (t *Task) movedInGit(wantedDigest string) bool {
 		return !recorded.Holds.Has(hold.Retired)
 	}
 	return recorded.Holds.Has(hold.Retired) || recorded.Holds.Has(hold.Suspended) != t.Desired.Suspend || t.SwapsDependencies() || t.ChangesRunRules() ||
-		launchHashOf(recorded.Template) != t.Desired.LaunchHash || recorded.EgressDigest != wantedDigest
+		launchHashOf(recorded.Template) != t.Desired.LaunchHash || t.swapsBranches() || recorded.EgressDigest != wantedDigest
 }
 
 func launchHashOf(templateName string) string {

@@ -33,6 +33,21 @@ func (s Spec) Measure() (hash string, size int) {
 	return Digest(text), size + len(text)
 }
 
+// Branches is what the hash leaves out: for each repository on "main", whether the manifest
+// names that ("n") or leaves it to the repository's default ("d").
+func (s Spec) Branches() (choices string) {
+	for _, binding := range s.Workspaces {
+		for _, repo := range binding.Workspace.Git {
+			if repo.DefaultBranch {
+				choices += "d"
+			} else if repo.Ref == "main" {
+				choices += "n"
+			}
+		}
+	}
+	return choices
+}
+
 // Measure returns the Workspace's hash and encoded size.
 func (w *Workspace) Measure() (hash string, size int) {
 	w.measure.Do(func() {

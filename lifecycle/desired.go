@@ -62,6 +62,7 @@ func (m *Move) want(e Desired) {
 	}
 	m.wantSeries()
 	record.OwnHash, record.Image, record.Pinned = desired.OwnHash, desired.Launch.Image, e.Image
+	record.Branches = desired.Launch.Branches()
 	record.Gateway, record.DependsOn, record.Halt = desired.Gateway, desired.DependsOnHash, nil
 	if task.FromGit {
 		record.EgressDigest = task.Wanted.Digest()

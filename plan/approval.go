@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// AnyReviewer, among approvers, stands for everyone but the author.
+	// AnyReviewer stands, among approvers, for everyone but the author.
 	AnyReviewer = "*"
 
 	maxNamedTasks = 50
@@ -195,7 +195,7 @@ func describeApproval(id string, steps []*Step, why string) *Approval {
 func editsOf(change *Change) (edits []string) {
 	switch {
 	case change.Kind != manifest.KindTask && (change.Action != Update || !change.Egress.Grants()):
-		return []string{string(change.Action) + " " + change.Key.String()}
+		return []string{string(change.Action) + " " + change.String()}
 	case change.Action != Update && change.Action != Restart:
 		return []string{string(change.Action)}
 	}

@@ -28,6 +28,8 @@ type Task struct {
 	Gateway string `json:"gateway,omitempty"`
 	// EgressDigest names the policy, whose rules are stored once under PolicyKey.
 	EgressDigest string `json:"egress,omitempty"`
+	// Branches is the launch spec's, and empty in format 1.
+	Branches string `json:"branches,omitempty"`
 	// DependsOn is the hash of the dependencies that the task was told to wait for.
 	DependsOn string `json:"dependsOn,omitempty"`
 

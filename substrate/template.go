@@ -84,6 +84,9 @@ func (t *Template) Ref() TemplateRef {
 		given, _ := json.Marshal([]any{t.Series.RunRules, t.Outputs})
 		pins = append(pins, given...)
 	}
+	if branches := t.Spec.Branches(); strings.Contains(branches, "d") {
+		pins = append(pins, branches...)
+	}
 	build := launch.Digest(pins)[:buildPartLength]
 	return TemplateRef{t.Spec.Atespace, taskPart(t.Spec.Name) + "-" + OwnerMark(t.Owner) + "-" + t.LaunchHash + "-" + build}
 }

@@ -262,3 +262,18 @@ func TestRegistryAnswersAreShownAndPinnedUntilARefresh(t *testing.T) {
 	w.wantApply("restart a")
 	equal(t, "the refreshed answer", endpoint(), "https://v1.example.com/mcp")
 }
+
+func TestNamingMainOrLeavingItToTheRepositoryIsAChange(t *testing.T) {
+	w := newWorld(t)
+	w.task("a", "workspaces: [{name: ws}]")
+	for i, branch := range []string{"", ", branch: main", ""} {
+		w.files["ws.yaml"] = document("Workspace", "ws", "git: [{repo: 'https://example.com/r'"+branch+"}]")
+		if i == 0 {
+			w.apply()
+		} else {
+			w.wantApply("restart a")
+		}
+		equal(t, "whether the repository chooses", w.template("a").Spec.Workspaces[0].Workspace.Git[0].DefaultBranch, branch == "")
+		w.wantApply()
+	}
+}

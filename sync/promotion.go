@@ -99,7 +99,7 @@ func (h *History) differsOnlyBeside(commit string, loaded *Loaded) bool {
 
 // NoteHealth tells the environments that come after this one how an apply and its wait have ended.
 func (o *Once) NoteHealth(ctx context.Context, failure error) error {
-	if o.Result == nil || o.Loaded.Invalid() != nil || !o.Loaded.Fleet.Settings.Promotes || o.Loaded.IsNarrowed() || !o.isCommitted() {
+	if o.Result == nil || len(o.Loaded.Errors) > 0 || !o.Loaded.Fleet.Settings.Promotes || o.Loaded.IsNarrowed() || !o.isCommitted() {
 		return nil
 	}
 	return o.Locked(ctx, o.Lock, func(writer *apply.Applier) error {

@@ -15,10 +15,10 @@ import (
 const reviewGrants = "fleet: acme\npolicy:\n  approvers: [lead]\n" +
 	"  rules: [{name: grants, for: Change, requireApproval: 'change.running && size(change.egress.added) > 0'}]\n"
 
-func (f *gitFleet) waiting(args ...string) state.Approvals {
+func (f *gitFleet) waiting() state.Approvals {
 	f.t.Helper()
 	var list struct{ Items state.Approvals }
-	f.check(json.Unmarshal([]byte(f.axsync(0, nil, append([]string{"approve", "--local", "--list", "-o", "json"}, args...)...)), &list))
+	f.check(json.Unmarshal([]byte(f.axsync(0, nil, "approve", "--local", "--list", "-o", "json")), &list))
 	return list.Items
 }
 

@@ -62,6 +62,8 @@ func (t *reachedTask) mayAsk(wake bool) error {
 		return fmt.Errorf("%s has finished; `axsync output` and `cp` read its results, and `axsync rerun` starts it again", t.Key)
 	case t.actor.Holds.Any():
 		return fmt.Errorf("%s is held down (%s), and a request would start it", t.Key, lifecycle.Sighting{Actor: t.actor}.Status(*t.Task).Ready().Message)
+	case t.actor.IsBroken():
+		return fmt.Errorf("%s has crashed; the loop, `axsync apply` or `axsync resume` brings it back", t.Key)
 	case !wake:
 		return fmt.Errorf("%s is not running, and a request resumes it; give --wake if that is meant", t.Key)
 	}

@@ -72,7 +72,7 @@ func openTask(ctx context.Context, o options, assignment launch.Assignment, meta
 		// A failure that is not on the volume would not hold, so the boot fails and is tried again.
 		return nil, errors.Join(err, t.store.Sweep())
 	case err != nil:
-		t.fail(&setup.StepError{Step: "opening " + launch.DurableDir, Err: err})
+		t.fail(&setup.StepError{Step: "preparing the task", Err: err})
 	default:
 		t.status.Usage = t.record.Usage
 	}

@@ -71,7 +71,8 @@ func (s *source) into(ctx context.Context, dir string) error {
 		return nil
 	}
 	if user == nil && s.auth != nil && isRefusal(err) {
-		return fmt.Errorf("cloning %s: %w; a private repository needs a token: store it with `axsync local secret set git token`, "+
+		return fmt.Errorf("cloning %s: %w; if the task has a token for that host, the server has refused it; if not, "+
+			"a private repository needs a token: store it with `axsync local secret set git token`, "+
 			"and give the task `git: {tokens: {%s: {name: git, key: token}}}` in axsync.yaml", s.address, err, address.Host)
 	}
 	// go-git quotes the server's reply, which may repeat what it was sent.

@@ -181,6 +181,11 @@ func (t *Task) ChangesRunRules() bool {
 	return t.Desired != nil && t.Desired.RunRules != t.Baseline.Series.RunRules
 }
 
+// ChangesTimers reports whether Git has other timers for the task than were applied.
+func (t *Task) ChangesTimers() bool {
+	return t.Desired != nil && t.Baseline.Timers != nil && *t.Baseline.Timers != t.Desired.Timers
+}
+
 func (t *Task) compareLaunch(live *substrate.Template) {
 	t.Stale = launchHashOf(t.Baseline.Template) != t.Desired.LaunchHash || t.swapsBranches() ||
 		t.Actor != nil && t.Actor.Template != substrate.TemplateRef{Atespace: t.Atespace, Name: t.Baseline.Template}
@@ -204,7 +209,8 @@ func (t *Task) movedInGit(wantedDigest string) bool {
 	case t.Desired == nil:
 		return !recorded.Holds.Has(hold.Retired)
 	}
-	return recorded.Holds.Has(hold.Retired) || recorded.Holds.Has(hold.Suspended) != t.Desired.Suspend || t.SwapsDependencies() || t.ChangesRunRules() ||
+	return recorded.Holds.Has(hold.Retired) || recorded.Holds.Has(hold.Suspended) != t.Desired.Suspend || t.SwapsDependencies() ||
+		t.ChangesRunRules() || t.ChangesTimers() ||
 		launchHashOf(recorded.Template) != t.Desired.LaunchHash || t.swapsBranches() || recorded.EgressDigest != wantedDigest
 }
 

@@ -48,7 +48,7 @@ func follow(m *Move, e Desired) error {
 	}
 	m.cutIfDue(e.CutConnections)
 	m.resumeRollout()
-	m.confirms = task.SwapsDependencies() || task.ChangesRunRules()
+	m.confirms = task.SwapsDependencies() || task.ChangesRunRules() || task.ChangesTimers()
 	m.FromGit = m.FromGit || e.Repinned || m.Holds.Has(hold.Waiting) != task.Actor.Holds.Has(hold.Waiting)
 	return nil
 }
@@ -62,7 +62,7 @@ func (m *Move) want(e Desired) {
 	}
 	m.wantSeries()
 	record.OwnHash, record.Image, record.Pinned = desired.OwnHash, desired.Launch.Image, e.Image
-	record.Branches = desired.Launch.Branches()
+	record.Branches, record.Timers = desired.Launch.Branches(), new(desired.Timers)
 	record.Gateway, record.DependsOn, record.Halt = desired.Gateway, desired.DependsOnHash, nil
 	if task.FromGit {
 		record.EgressDigest = task.Wanted.Digest()
@@ -77,6 +77,9 @@ func (m *Move) want(e Desired) {
 	}
 	if task.ChangesRunRules() {
 		target = fmt.Append(target, desired.RunRules)
+	}
+	if task.ChangesTimers() {
+		target = fmt.Append(target, desired.Timers)
 	}
 	m.Target = launch.Digest(target)
 }

@@ -15,14 +15,19 @@ import (
 // TaskSettings holds the settings that no process sees, so a change restarts nothing.
 // Those that a process sees are fields of launch.Spec. Both are compared whole.
 type TaskSettings struct {
+	Timers
+	// ForkOf is the Substrate tag that a new task starts from.
+	ForkOf string `json:"forkOf,omitempty"`
+	launch.RunRules
+}
+
+// Timers say when a task that runs is suspended.
+type Timers struct {
 	// IdleSuspend and Checkpoint are zero when not set.
 	IdleSuspend time.Duration `json:"idleSuspend,omitempty"`
 	Checkpoint  time.Duration `json:"checkpoint,omitempty"`
 	// NoCheckpoint also turns off the checkpoints that a target takes by default.
 	NoCheckpoint bool `json:"noCheckpoint,omitempty"`
-	// ForkOf is the Substrate tag that a new task starts from.
-	ForkOf string `json:"forkOf,omitempty"`
-	launch.RunRules
 }
 
 // taskSettings declares each setting: its name, how it is read, and where its value goes.

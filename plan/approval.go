@@ -67,7 +67,11 @@ func (g *gate) ask(questions []question) {
 		slices.Sort(own)
 		own = slices.Compact(own)
 		first := questions[own[0]]
-		approval := describeApproval(g.idOf(awaiting), awaiting, first.Rule+": "+first.Message)
+		why := first.Rule + ": " + first.Message
+		if slices.ContainsFunc(awaiting, func(step *Step) bool { return g.deferred[step.Key] }) {
+			why = "also denied, which no approval lifts; " + why
+		}
+		approval := describeApproval(g.idOf(awaiting), awaiting, why)
 		approval.Steps, approval.Approvers = steps, distinctApprovers(questions, own)
 		if g.settle(approval, together) {
 			continue

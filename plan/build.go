@@ -15,7 +15,7 @@ func Build(input Input) *Plan {
 	input.Now = input.Now.UTC().Truncate(time.Second)
 	b := builder{Input: input, plan: &Plan{
 		FormatVersion: FormatVersion, Fleet: input.Fleet, Env: input.Env, Commit: input.Commit, Narrowed: input.Narrowed,
-		Changes: []*Change{}, Violations: []Violation{}, Unstarted: map[manifest.Key]string{},
+		Changes: []*Change{}, Violations: []Violation{}, Unstarted: map[manifest.Key]string{}, Timers: map[manifest.Key]manifest.Timers{},
 		Alarms: map[manifest.Key]lifecycle.Alarm{}, Rounds: map[manifest.Key]lifecycle.Round{},
 		Settings: input.Settings, IsRollback: input.IsRollback,
 	}}
@@ -144,6 +144,9 @@ func (b *builder) note(task *diff.Task, move *lifecycle.Move) {
 		return
 	}
 	b.noteRuns(task, move)
+	if task.ChangesTimers() && (move == nil || move.Record != nil && *move.Record.Timers != desired.Timers) {
+		p.Timers[task.Key] = *task.Baseline.Timers
+	}
 	if move != nil && len(move.Ops) == 0 {
 		p.Unchanged++
 	}

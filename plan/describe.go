@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/lifecycle/hold"
+	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
 )
 
@@ -133,9 +135,25 @@ func fieldsOf(task *diff.Task, pinned string, pinFields []diff.Field) []diff.Fie
 	if task.SwapsDependencies() {
 		fields = append(fields, dependenciesField(task))
 	}
+	if task.ChangesTimers() {
+		fields = append(fields, timerFields(*task.Baseline.Timers, desired.Timers)...)
+	}
 	if task.EgressDiffers() && !task.Egress.Grants() && !task.Egress.Revokes() {
 		fields = append(fields, diff.Field{Path: "egress", Edit: diff.Changed, Note: "the rules are rewritten and reach stays the same"})
 	}
+	return fields
+}
+
+func timerFields(before, after manifest.Timers) (fields []diff.Field) {
+	add := func(path string, text func(manifest.Timers) string) {
+		if text(before) != text(after) {
+			fields = append(fields, diff.Field{Path: path, Edit: diff.Changed, Before: cmp.Or(text(before), "not set"), After: cmp.Or(text(after), "not set")})
+		}
+	}
+	add("idleSuspend", func(t manifest.Timers) string { return textIf(t.IdleSuspend > 0, durationText(t.IdleSuspend)) })
+	add("checkpoint", func(t manifest.Timers) string {
+		return textIf(t.Checkpoint > 0 || t.NoCheckpoint, durationText(t.Checkpoint))
+	})
 	return fields
 }
 

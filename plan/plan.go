@@ -83,6 +83,8 @@ type Plan struct {
 	Steps []*Step `json:"-"`
 	// Active lists the tasks that no step starts, and that run or may be woken by a request.
 	Active []Active `json:"-"`
+	// Timers has those that stay in force for the tasks whose change of them is not applied.
+	Timers map[manifest.Key]manifest.Timers `json:"-"`
 	// Unchecked lists the tasks that may differ from Git and have no change, so no rule has seen that.
 	Unchecked []manifest.Key `json:"-"`
 	// Waiting lists the tasks that are held until their dependencies are met.

@@ -9,6 +9,7 @@ import (
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle/hold"
+	"github.com/axsync/axsync/manifest"
 )
 
 // Task is the recorded side of a task's three-way diff.
@@ -28,6 +29,8 @@ type Task struct {
 	Gateway string `json:"gateway,omitempty"`
 	// EgressDigest names the policy, whose rules are stored once under PolicyKey.
 	EgressDigest string `json:"egress,omitempty"`
+	// Timers are those in force, and nil if they are not known, as in format 1.
+	Timers *manifest.Timers `json:"timers,omitempty"`
 	// Branches is the launch spec's, and empty in format 1.
 	Branches string `json:"branches,omitempty"`
 	// DependsOn is the hash of the dependencies that the task was told to wait for.

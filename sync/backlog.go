@@ -115,7 +115,11 @@ func (b *backlog) noteRefusals(logger *log.Logger, judged *plan.Plan, isNewRevis
 			continue
 		}
 		if !known[refusalText(violation)] && len(b.refusals) < maxLoggedLines {
-			logger.Error("deferred", "why", refusalText(violation), "verdict", violation.Severity)
+			level := log.WarnLevel
+			if violation.Severity == plan.Deny && !violation.IsTransient() {
+				level = log.ErrorLevel
+			}
+			logger.Log(level, "deferred", "why", refusalText(violation), "verdict", violation.Severity)
 		}
 		b.refusals = append(b.refusals, violation)
 		if object := violation.Object; object != nil && object.Name != "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/charmbracelet/log"
@@ -244,6 +245,14 @@ func (o *Once) pass(ctx context.Context, writer *apply.Applier, request Request,
 		active[i] = task.Key
 	}
 	sightings, err := o.LookAt(ctx, active)
+	// A timer that is deferred suspends no task.
+	sightings = slices.DeleteFunc(sightings, func(sighting lifecycle.Sighting) bool {
+		if sighting.Actor == nil {
+			return false
+		}
+		_, isDeferred := o.Plan.Allowed.Timers[sighting.Actor.Key]
+		return isDeferred && sighting.Outcome() == nil
+	})
 	if err == nil {
 		var ended []*plan.Step
 		ended, err = o.Tend(ctx, writer, o.fleet, sightings)

@@ -47,6 +47,7 @@ func (t *tracker) clear() {
 // follow takes in a pass. A loop watches every task that runs, and a command only those that it has started.
 func (t *tracker) follow(passed passed, isLoop bool) {
 	fleet, allowed := passed.request.Fleet, passed.judged.Allowed
+	t.watcher.learnTimers(passed.request, allowed.Timers)
 	if isLoop {
 		t.watchActive(fleet, allowed.Active)
 		t.timetable.learn(passed.request, allowed.Alarms)

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"maps"
 	stdsync "sync"
 	"time"
 
@@ -42,6 +43,8 @@ type watcher struct {
 
 	mutex   stdsync.Mutex
 	watched map[manifest.Key]*watch
+	// timers has those in force for the tasks whose change of them is deferred.
+	timers map[manifest.Key]manifest.Timers
 	// Each list has one interval, so it is in the order of its due times.
 	starting, young, steady []*watch
 	steadyRate              *rate.Limiter
@@ -66,7 +69,7 @@ type watch struct {
 func newWatcher(target Target, logger *log.Logger, wake chan struct{}) *watcher {
 	return &watcher{
 		target: target, log: logger, added: newSignal(), seen: queue[seen]{wake: wake}, settled: queue[*watch]{wake: wake},
-		watched: map[manifest.Key]*watch{}, steadyRate: rate.NewLimiter(steadyPerSecond, steadyPerSecond/10),
+		watched: map[manifest.Key]*watch{}, timers: map[manifest.Key]manifest.Timers{}, steadyRate: rate.NewLimiter(steadyPerSecond, steadyPerSecond/10),
 	}
 }
 
@@ -97,6 +100,26 @@ func (w *watcher) addActive(task *manifest.Task, saved time.Time) {
 	if saved.After(known.saved) {
 		known.saved = saved
 	}
+}
+
+// learnTimers takes in those that a plan of a request leaves in force.
+func (w *watcher) learnTimers(request Request, timers map[manifest.Key]manifest.Timers) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if !request.Partial {
+		clear(w.timers)
+	}
+	for _, key := range request.Keys {
+		delete(w.timers, key)
+	}
+	maps.Copy(w.timers, timers)
+}
+
+// withTimers returns a task as it is watched while a change of its timers is deferred.
+func withTimers(task *manifest.Task, timers manifest.Timers) *manifest.Task {
+	inForce := *task
+	inForce.Timers = timers
+	return &inForce
 }
 
 // clear stops watching.
@@ -183,18 +206,22 @@ func (w *watcher) goesOn(watch *watch, sighting lifecycle.Sighting) bool {
 		watch.unanswered = time.Now()
 	}
 	sighting.StaysUnanswered = sighting.IsUnanswered() && time.Since(watch.unanswered) >= runnerPatience
-	if event := sighting.Event(watch.task, watch.saved, time.Now()); event != nil || actor.IsBroken() {
+	task := watch.task
+	if timers, isDeferred := w.timers[watch.key]; isDeferred {
+		task = withTimers(task, timers)
+	}
+	if event := sighting.Event(task, watch.saved, time.Now()); event != nil || actor.IsBroken() {
 		w.seen.add(seen{sighting, event})
 		return false
 	}
 	if !actor.IsUp() {
 		// A request may wake it, and it then has all its work stored.
 		watch.saved = time.Now()
-		if !watch.isSettled || watch.task.IdleSuspend == 0 || actor.Holds.Any() {
+		if !watch.isSettled || task.IdleSuspend == 0 || actor.Holds.Any() {
 			watch.isSettled = true
 			w.settled.add(watch)
 		}
-		return watch.task.IdleSuspend > 0 && !actor.Holds.Any()
+		return task.IdleSuspend > 0 && !actor.Holds.Any()
 	}
 	if watch.isSettled || sighting.IsStarting() {
 		watch.isSettled = watch.isSettled && !sighting.IsStarting()

@@ -71,7 +71,7 @@ func (a *applier) pass(ctx context.Context, writer *apply.Applier) (*apply.Resul
 		return nil, err
 	}
 	passed, err := a.reconciler.pass(ctx, writer, passOptions{
-		request: request, by: a.loop.Holder, subject: a.subject(), progress: a.loop.Progress,
+		request: request, by: a.loop.Holder, subject: a.good.Subject, progress: a.loop.Progress,
 		admit: func(request Request, judged *plan.Plan) (*plan.Plan, error) {
 			return a.admit(ctx, request, judged, began)
 		},
@@ -94,14 +94,6 @@ func (a *applier) pass(ctx context.Context, writer *apply.Applier) (*apply.Resul
 	}
 	a.stamp, a.backlog.rollback = writer.Head().Stamp, a.reconciler.orders().current().Rollback
 	return passed.result, err
-}
-
-// subject keeps the history from crediting the last good commit with a later one's revocations.
-func (a *applier) subject() string {
-	if rejected := a.snapshot.Rejected; rejected != nil && rejected.Commit != "" && len(a.reconciler.unrecorded) > 0 {
-		return fmt.Sprintf("(revocations of %.7s, which is not valid)", rejected.Commit)
-	}
-	return a.good.Subject
 }
 
 // mayWrite is asked under the fleet's lease. A new leader whose fetch fails, or brings an

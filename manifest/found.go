@@ -36,8 +36,13 @@ func (l *Loader) notFound() (errs []Diagnostic) {
 	if len(fleets) > maxFleetsNamed {
 		fleets = append(fleets[:maxFleetsNamed], "…")
 	}
-	return []Diagnostic{errorAt(Position{}, "no fleet is here, only the fleets below: "+strings.Join(fleets, ", "), "give the path of one")}
+	return []Diagnostic{errorAt(Position{}, onlyFleetsBelow+strings.Join(fleets, ", "), "give the path of one")}
 }
+
+const onlyFleetsBelow = "no fleet is here, only the fleets below: "
+
+// HoldsNoFleet reports whether the error is that a directory has fleets below it, and is none itself.
+func (d Diagnostic) HoldsNoFleet() bool { return strings.HasPrefix(d.Message, onlyFleetsBelow) }
 
 // holdsMatch reports whether the selection has a file at or below a path, or a place that could not be read.
 func (t *tree) holdsMatch(name string, s selection) bool {

@@ -106,7 +106,7 @@ func (r *Reconciler) everyAtespace(ctx context.Context, keys []manifest.Key) ([]
 	}
 	atespaces = slices.Clone(r.Atespaces)
 	for _, key := range keys {
-		if key.Kind != state.KindPolicy {
+		if key.Atespace != "" {
 			atespaces = append(atespaces, key.Atespace)
 		}
 	}

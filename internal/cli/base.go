@@ -43,9 +43,9 @@ func (a *app) planAgainstBase(_ context.Context, name string, options planOption
 	base := &manifest.Fleet{}
 	if loaded, err := desired.Load(revision); err == nil && len(loaded.Errors) == 0 {
 		base = loaded.Fleet
-	} else if err == nil {
+	} else if err == nil && !loaded.Errors[0].HoldsNoFleet() {
 		return nil, fmt.Errorf("the fleet is not valid at %s, so there is nothing to compare with: %s", options.base, loaded.Errors[0])
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 

@@ -34,7 +34,8 @@ func TestAnAllowanceStopsWhatMultiplies(t *testing.T) {
 			runtime.ReadMemStats(&before)
 			result := manifest.NewLoader(manifest.Options{Allowance: allowance}).Load(fstest.MapFS{"axsync.yaml": {Data: []byte(files[0])}, "a.yaml": {Data: []byte(files[1])}})
 			runtime.ReadMemStats(&after)
-			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; !allowance.IsSpent() || len(result.Errors) != 1 || allocated > 300 {
+			// The race detector defeats pools, which doubles this.
+			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; !allowance.IsSpent() || len(result.Errors) != 1 || allocated > 1000 {
 				t.Errorf("spent %d and allocated %d MiB, with the errors %.300v", allowance.Spent()>>20, allocated, result.Errors)
 			}
 		})

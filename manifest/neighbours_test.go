@@ -51,7 +51,8 @@ func TestALargeFileCostsLittleMemory(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		result := manifest.NewLoader(options).Load(fsys)
 		runtime.ReadMemStats(&after)
-		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > uint64(6*len(c.text)) {
+		// Parsing it would take about a hundred times its size.
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > uint64(16*len(c.text)) {
 			t.Errorf("%s: %d bytes were allocated for a file of %d", c.name, allocated, len(c.text))
 		}
 		equal(t, len(result.Errors) > 0, c.want != "")

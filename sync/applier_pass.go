@@ -59,6 +59,7 @@ func (a *applier) pass(ctx context.Context, writer *apply.Applier) (*apply.Resul
 	}
 	if writer.Head().Stamp != a.stamp {
 		a.stamp = unknownStamp
+		_ = a.announce(ctx) // An emptied store has lost that too. The outage says why it fails.
 	}
 	if err := a.reviewers.record(ctx, writer, a.backlog.reviews); err != nil {
 		return nil, err

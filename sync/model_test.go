@@ -19,6 +19,7 @@ import (
 	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
+	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/ateapi"
 	"github.com/axsync/axsync/sync"
 )
@@ -85,8 +86,9 @@ type fleetModel struct {
 	mutex stdsync.Mutex
 	// may is the most that any task may have. It shrinks only after a step, once that has landed.
 	may reach
-	// finished has each "task version" whose command has ended.
+	// finished has the tasks whose command has ever ended, and ended the run of each "task version" that has.
 	finished map[string]bool
+	ended    map[string]string
 	// awaited are the tasks of which c may have been told to wait for one.
 	awaited map[string]bool
 }
@@ -120,6 +122,7 @@ func startModel(t *testing.T, seed int) *fleetModel {
 		looping: newLooping(t), random: rand.New(rand.NewPCG(7, uint64(seed))), needsApproval: seed%2 == 1,
 		hosts: reach{}, versions: map[string]int{"a": 0, "b": 0, "c": 0}, dependency: "a",
 		blocked: map[string]bool{}, quarantined: map[string]bool{}, finished: map[string]bool{}, awaited: map[string]bool{},
+		ended: map[string]string{},
 	}
 	m.store = m.switchStore()
 	m.proxy.Hook(m.witness)
@@ -212,9 +215,9 @@ func (m *fleetModel) actions() map[string]func() {
 
 func (m *fleetModel) end(name string) {
 	if m.actor(name).IsUp() && !m.isBroken {
-		run := m.template(name).Spec.Command[0]
+		template := m.template(name)
 		m.mutex.Lock()
-		m.finished[run], m.finished[name] = true, true
+		m.ended[template.Spec.Command[0]], m.finished[name] = template.Run, true
 		m.mutex.Unlock()
 		m.finish(name, 0)
 	}
@@ -282,16 +285,17 @@ func (m *fleetModel) witness(call *testbed.Call) error {
 		if err != nil {
 			return err
 		}
-		m.checkStart(name, template.Spec.Command[0], !actor.HasSnapshot)
+		m.checkStart(name, template, !actor.HasSnapshot)
 	}
 	return call.Forward()
 }
 
-func (m *fleetModel) checkStart(name, run string, isFirst bool) {
+func (m *fleetModel) checkStart(name string, template *substrate.Template, isFirst bool) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.finished[run] {
-		m.test.Errorf("%q ran twice", run)
+	// A run that has ended is resumed to read its output, and its runner then starts no command.
+	if run, hasEnded := m.ended[template.Spec.Command[0]]; hasEnded && run != template.Run {
+		m.test.Errorf("%q ran twice", template.Spec.Command[0])
 	}
 	isMet := m.awaited["a"] && m.finished["a"] || m.awaited["b"] && m.finished["b"]
 	if name == "c" && isFirst && !isMet {
@@ -344,6 +348,11 @@ func (m *fleetModel) settleAndCheck() {
 	for _, name := range modelTasks {
 		if isOpen && !m.quarantined[name] && !m.isGatewayQuarantined {
 			m.eventually("the reach of "+name, func() any { return m.liveReach(name) }, fmt.Sprint(m.wanted()))
+		}
+	}
+	for _, name := range modelTasks {
+		if _, hasEnded := m.ended[m.template(name).Spec.Command[0]]; hasEnded && !m.store.isAway.Load() {
+			m.eventually("whether "+name+" is up after its end", func() any { return m.actor(name).IsUp() }, "false")
 		}
 	}
 	if m.test.Failed() {

@@ -143,8 +143,11 @@ func (c *choices) settle() {
 func (c *choices) settleAgent() {
 	spec := &c.Launch
 	bindingHasGoal := slices.ContainsFunc(spec.Workspaces, func(b launch.Binding) bool { return b.Goal != "" })
+	spec.Agent.MaxTurns, spec.Agent.MaxTokens = c.maxTurns.value, int64(c.maxTokens.value)
 	if spec.Goal == "" && !bindingHasGoal {
 		spec.Agent = launch.Agent{}
+		c.refuseLimit("agent.maxTurns", c.maxTurns)
+		c.refuseLimit("agent.maxTokens", c.maxTokens)
 	} else if c.agentHasSecret {
 		spec.Sensitive = true
 	}
@@ -169,6 +172,13 @@ func (c *choices) settleAgent() {
 		fail("has a Model with parameters", cli.Title+" chooses its own; give the task a Model without them")
 	default:
 		spec.Agent.Use = cli.Name
+	}
+}
+
+// refuseLimit keeps anyone from taking a limit of the built-in agent for one of a task's own command.
+func (c *choices) refuseLimit(setting string, limit given[int]) {
+	if limit.value > 0 && !limit.isDefault {
+		c.cannotWork(setting, limit.origin, "has no goal", "narrow the match, or move it to defaults; timeLimit bounds a command")
 	}
 }
 

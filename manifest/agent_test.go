@@ -26,6 +26,7 @@ func TestASettingThatCannotWorkIsAnError(t *testing.T) {
 		"claude-code":                      {"agent: {use: claude}", goalTask},
 		"sets that variable in its env":    {"secrets: {A: {name: a, key: b}}", task("env: [{name: A, value: b}]")},
 		"secrets.A cannot work":            {"runner: image, secrets: {A: {name: a, key: b}}", task("image: a")},
+		"agent.maxTokens cannot work":      {"agent: {maxTokens: 9}", task("command: [a]")},
 		"timeLimit cannot work":            {"runner: image, timeLimit: 1h", task("image: a")},
 		"agent cannot work":                {"runner: image, agent: {maxTurns: 1}", task("image: a, goal: {text: x}")},
 		"has no MCP server of that name":   {"mcp: {other: {env: {A: b}}}", withRemote},

@@ -44,8 +44,8 @@ var taskSettings = []taskSetting{
 		c.Launch.Agent.Command, c.agentHasSecret = command.value, command.hasSecret
 	}),
 	setting("agent.use", located(value.agentCLI), func(c *choices, cli given[string]) { c.agentCLI = cli }),
-	setting("agent.maxTurns", value.count, func(c *choices, turns int) { c.Launch.Agent.MaxTurns = turns }),
-	setting("agent.maxTokens", value.count, func(c *choices, tokens int) { c.Launch.Agent.MaxTokens = int64(tokens) }),
+	setting("agent.maxTurns", located(value.count), func(c *choices, turns given[int]) { c.maxTurns = turns }),
+	setting("agent.maxTokens", located(value.count), func(c *choices, tokens given[int]) { c.maxTokens = tokens }),
 	setting("secrets", located(value.secrets), func(c *choices, refs given[map[string]launch.SecretRef]) { c.secrets = merged(c.secrets, refs) }),
 	setting("git.name", value.identity, func(c *choices, name string) { c.Launch.Git.Name = name }),
 	setting("git.email", value.identity, func(c *choices, email string) { c.Launch.Git.Email = email }),
@@ -73,6 +73,7 @@ type choices struct {
 	runnerAt               Position
 	agentHasSecret         bool
 	agentCLI               given[string]
+	maxTurns, maxTokens    given[int]
 	secrets                map[string]given[launch.SecretRef]
 	gitTokens              map[string]given[gitToken]
 	mcp                    map[string]given[launch.MCPOptions]

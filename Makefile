@@ -23,6 +23,8 @@ soak:
 # With the settings of build, so that both share what is compiled.
 lint: export CGO_ENABLED = 0
 lint: export GOFLAGS += -trimpath
+# A cached finding holds its file's full path, so checkouts must not share the cache.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	go vet ./...
 	$(GOLANGCI_LINT) run

@@ -64,7 +64,7 @@ type event struct {
 
 // Pursue returns the model's answer.
 func (a *Agent) Pursue(ctx context.Context, goal string) (string, error) {
-	talk, err := a.open(ctx, goal)
+	talk, err := a.open(goal)
 	if err != nil {
 		return "", err
 	}
@@ -92,36 +92,34 @@ func (a *Agent) Pursue(ctx context.Context, goal string) (string, error) {
 	return "", fmt.Errorf("the agent reached its cap of %d turns", maxTurns)
 }
 
-func (a *Agent) open(ctx context.Context, goal string) (conversation, error) {
+func (a *Agent) open(goal string) (conversation, error) {
 	if a.Model.Model == "" {
 		return nil, errors.New("Model " + a.Model.Name + " names no model")
 	}
 	key, baseURL := a.Model.Variables()
 	start := opening{
 		model: a.Model.Model, key: a.Shell.Env[key], baseURL: a.Shell.Env[baseURL],
-		instructions: a.instructions(), goal: goal,
+		instructions: a.instructions(), goal: goal, client: &http.Client{Transport: a.Transport},
 	}
-	transport := &modelTransport{next: a.Transport}
 	if a.Model.Parameters != nil {
-		if err := json.Unmarshal(a.Model.Parameters, &transport.parameters); err != nil {
+		if err := json.Unmarshal(a.Model.Parameters, &start.parameters); err != nil {
 			return nil, err
 		}
 	}
-	start.client = &http.Client{Transport: transport}
 	switch a.Model.Provider {
 	case "anthropic":
 		return openAnthropic(start), nil
 	case "google":
-		transport.within = "generationConfig"
-		return openGoogle(ctx, start)
+		return openGoogle(start)
 	}
-	return openOpenAI(start, transport.parameters), nil
+	return openOpenAI(start), nil
 }
 
 // opening is what a conversation starts from. An empty baseURL is the provider's own.
 type opening struct {
 	client                                  *http.Client
 	model, key, baseURL, instructions, goal string
+	parameters                              object
 }
 
 func (a *Agent) instructions() string {

@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-
-	"google.golang.org/genai"
+	"fmt"
+	"net/http"
+	"strings"
 
 	"github.com/axsync/axsync/launch"
 )
@@ -12,68 +15,111 @@ import (
 // googleConversation uses Gemini's own API: the OpenAI-compatible one wants an
 // Authorization header, and the gateway puts the key in x-goog-api-key.
 type googleConversation struct {
-	models  *genai.Models
-	model   string
-	config  *genai.GenerateContentConfig
-	history []*genai.Content
+	endpoint endpoint
+	request  googleRequest
 }
 
-func openGoogle(ctx context.Context, o opening) (conversation, error) {
-	client, err := genai.NewClient(ctx, &genai.ClientConfig{
-		APIKey: o.key, Backend: genai.BackendGeminiAPI, HTTPClient: o.client,
-		// The library's default, v1, lacks preview models and the -latest aliases.
-		HTTPOptions: genai.HTTPOptions{BaseURL: o.baseURL, APIVersion: "v1beta"},
-	})
-	if err != nil {
-		return nil, err
+type googleRequest struct {
+	Instruction googleContent         `json:"systemInstruction"`
+	Contents    []kept[googleContent] `json:"contents"`
+	Tools       []googleTool          `json:"tools"`
+}
+
+type googleTool struct {
+	Functions []googleFunction `json:"functionDeclarations"`
+}
+
+type googleFunction struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"parametersJsonSchema"`
+}
+
+type googleContent struct {
+	Role  string       `json:"role"`
+	Parts []googlePart `json:"parts"`
+}
+
+type googlePart struct {
+	Text    string      `json:"text,omitempty"`
+	Thought bool        `json:"thought,omitempty"`
+	Call    *googleCall `json:"functionCall,omitempty"`
+	Result  *googleCall `json:"functionResponse,omitempty"`
+}
+
+// googleCall is a call, with Args, or its result, with Response.
+type googleCall struct {
+	ID       string            `json:"id,omitempty"`
+	Name     string            `json:"name"`
+	Args     json.RawMessage   `json:"args,omitempty"`
+	Response map[string]string `json:"response,omitempty"`
+}
+
+type googleReply struct {
+	Candidates []*struct {
+		Content      *kept[googleContent] `json:"content"`
+		FinishReason string               `json:"finishReason"`
+	} `json:"candidates"`
+	Usage struct {
+		Prompt     int64 `json:"promptTokenCount"`
+		Candidates int64 `json:"candidatesTokenCount"`
+		Thoughts   int64 `json:"thoughtsTokenCount"`
+	} `json:"usageMetadata"`
+}
+
+func fromUser(parts ...googlePart) googleContent { return googleContent{"user", parts} }
+
+func openGoogle(o opening) (conversation, error) {
+	model := o.model
+	if strings.ContainsAny(model, "?&") || strings.Contains(model, "..") {
+		return nil, fmt.Errorf("%q is not the name of a model", model)
 	}
-	return &googleConversation{client.Models, o.model, &genai.GenerateContentConfig{
-		SystemInstruction: genai.NewContentFromText(o.instructions, genai.RoleUser),
-		Tools: []*genai.Tool{{FunctionDeclarations: []*genai.FunctionDeclaration{
-			{Name: toolName, Description: toolDescription, ParametersJsonSchema: toolSchema},
-		}}},
-	}, genai.Text(o.goal)}, nil
+	if !strings.HasPrefix(model, "models/") && !strings.HasPrefix(model, "tunedModels/") {
+		model = "models/" + model
+	}
+	return &googleConversation{
+		endpoint{
+			// v1 lacks preview models and the -latest aliases.
+			client: o.client, base: cmp.Or(o.baseURL, "https://generativelanguage.googleapis.com"), path: "v1beta/" + model + ":generateContent",
+			header: http.Header{"X-Goog-Api-Key": {o.key}}, parameters: o.parameters, within: "generationConfig",
+		},
+		googleRequest{
+			Instruction: fromUser(googlePart{Text: o.instructions}),
+			Contents:    []kept[googleContent]{{value: fromUser(googlePart{Text: o.goal})}},
+			Tools:       []googleTool{{[]googleFunction{{toolName, toolDescription, toolSchema}}}},
+		},
+	}, nil
 }
 
 func (c *googleConversation) next(ctx context.Context, results []call) (reply, error) {
-	var parts []*genai.Part
+	var parts []googlePart
 	for _, result := range results {
-		parts = append(parts, &genai.Part{FunctionResponse: &genai.FunctionResponse{
-			ID: result.id, Name: result.tool, Response: map[string]any{"output": result.result},
-		}})
+		parts = append(parts, googlePart{Result: &googleCall{ID: result.id, Name: result.tool, Response: map[string]string{"output": result.result}}})
 	}
 	if parts != nil {
-		c.history = append(c.history, genai.NewContentFromParts(parts, genai.RoleUser))
+		c.request.Contents = append(c.request.Contents, kept[googleContent]{value: fromUser(parts...)})
 	}
-	response, err := c.models.GenerateContent(ctx, c.model, c.history, c.config)
-	if err != nil {
+	var response googleReply
+	if err := c.endpoint.post(ctx, c.request, &response); err != nil {
 		return reply{}, err
 	}
 	if len(response.Candidates) == 0 || response.Candidates[0] == nil {
 		return reply{}, errors.New("the reply has no candidate, so the prompt may have been blocked")
 	}
-	var r reply
-	if usage := response.UsageMetadata; usage != nil {
-		r.usage = launch.Usage{
-			PromptTokens:     int64(usage.PromptTokenCount),
-			CompletionTokens: int64(usage.CandidatesTokenCount) + int64(usage.ThoughtsTokenCount),
-		}
-	}
-	candidate := response.Candidates[0]
-	if candidate.FinishReason != genai.FinishReasonStop {
-		r.cutShort = string(candidate.FinishReason)
+	usage, candidate := response.Usage, response.Candidates[0]
+	r := reply{usage: launch.Usage{PromptTokens: usage.Prompt, CompletionTokens: usage.Candidates + usage.Thoughts}}
+	if candidate.FinishReason != "STOP" {
+		r.cutShort = candidate.FinishReason
 	}
 	if candidate.Content == nil {
 		return r, nil
 	}
-	// The content goes back whole, for the sake of its thought signatures.
-	c.history = append(c.history, candidate.Content)
-	for _, part := range candidate.Content.Parts {
+	c.request.Contents = append(c.request.Contents, *candidate.Content)
+	for _, part := range candidate.Content.value.Parts {
 		switch {
-		case part == nil || part.Thought:
-		case part.FunctionCall != nil:
-			command, _ := part.FunctionCall.Args["command"].(string)
-			r.calls = append(r.calls, call{id: part.FunctionCall.ID, tool: part.FunctionCall.Name, command: command})
+		case part.Thought:
+		case part.Call != nil:
+			r.calls = append(r.calls, call{id: part.Call.ID, tool: part.Call.Name, command: commandIn(part.Call.Args)})
 		default:
 			r.text += part.Text
 		}

@@ -18,11 +18,7 @@ const (
 	keptBytes = 8 << 10
 )
 
-var toolSchema = struct {
-	Type       string          `json:"type"`
-	Properties json.RawMessage `json:"properties"`
-	Required   []string        `json:"required"`
-}{"object", json.RawMessage(`{"command":{"type":"string"}}`), []string{"command"}}
+var toolSchema = json.RawMessage(`{"type":"object","properties":{"command":{"type":"string"}},"required":["command"]}`)
 
 // commandIn is empty for arguments that do not fit toolSchema.
 func commandIn(arguments []byte) string {

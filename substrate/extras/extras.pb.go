@@ -106,6 +106,1068 @@ func (x *Description) GetSettings() []string {
 	return nil
 }
 
+// Times are nanoseconds since 1970, a day is in UTC, and a task is ATESPACE/NAME.
+type Scope struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each list that is not empty must match.
+	Atespaces     []string `protobuf:"bytes,1,rep,name=atespaces,proto3" json:"atespaces,omitempty"`
+	Tasks         []string `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Since         int64    `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scope) Reset() {
+	*x = Scope{}
+	mi := &file_extras_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scope) ProtoMessage() {}
+
+func (x *Scope) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scope.ProtoReflect.Descriptor instead.
+func (*Scope) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Scope) GetAtespaces() []string {
+	if x != nil {
+		return x.Atespaces
+	}
+	return nil
+}
+
+func (x *Scope) GetTasks() []string {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *Scope) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+// Request is also the stored form of an entry. Its texts are printable ASCII.
+type Request struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Time  int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	Task  string                 `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	Run   int32                  `protobuf:"varint,3,opt,name=run,proto3" json:"run,omitempty"`
+	Host  string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	// 0 if the task got no further than DNS.
+	Port int32 `protobuf:"varint,5,opt,name=port,proto3" json:"port,omitempty"`
+	Tls  bool  `protobuf:"varint,6,opt,name=tls,proto3" json:"tls,omitempty"`
+	// Empty for a connection that the gateway does not read.
+	Method string `protobuf:"bytes,7,opt,name=method,proto3" json:"method,omitempty"`
+	Path   string `protobuf:"bytes,8,opt,name=path,proto3" json:"path,omitempty"`
+	// What the request does in its own protocol, such as "push acme/app agent/fix".
+	Actions []string `protobuf:"bytes,9,rep,name=actions,proto3" json:"actions,omitempty"`
+	// Why it was refused. Empty if it was allowed.
+	Refused       string  `protobuf:"bytes,10,opt,name=refused,proto3" json:"refused,omitempty"`
+	Status        int32   `protobuf:"varint,11,opt,name=status,proto3" json:"status,omitempty"`
+	SentBytes     int64   `protobuf:"varint,12,opt,name=sent_bytes,json=sentBytes,proto3" json:"sent_bytes,omitempty"`
+	ReceivedBytes int64   `protobuf:"varint,13,opt,name=received_bytes,json=receivedBytes,proto3" json:"received_bytes,omitempty"`
+	Duration      int64   `protobuf:"varint,14,opt,name=duration,proto3" json:"duration,omitempty"`
+	Model         string  `protobuf:"bytes,15,opt,name=model,proto3" json:"model,omitempty"`
+	Tokens        *Tokens `protobuf:"bytes,16,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Request) Reset() {
+	*x = Request{}
+	mi := &file_extras_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Request) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Request) ProtoMessage() {}
+
+func (x *Request) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Request.ProtoReflect.Descriptor instead.
+func (*Request) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Request) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Request) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Request) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *Request) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Request) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *Request) GetTls() bool {
+	if x != nil {
+		return x.Tls
+	}
+	return false
+}
+
+func (x *Request) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *Request) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Request) GetActions() []string {
+	if x != nil {
+		return x.Actions
+	}
+	return nil
+}
+
+func (x *Request) GetRefused() string {
+	if x != nil {
+		return x.Refused
+	}
+	return ""
+}
+
+func (x *Request) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *Request) GetSentBytes() int64 {
+	if x != nil {
+		return x.SentBytes
+	}
+	return 0
+}
+
+func (x *Request) GetReceivedBytes() int64 {
+	if x != nil {
+		return x.ReceivedBytes
+	}
+	return 0
+}
+
+func (x *Request) GetDuration() int64 {
+	if x != nil {
+		return x.Duration
+	}
+	return 0
+}
+
+func (x *Request) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Request) GetTokens() *Tokens {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+// Each token is in one field, but reasoning is a part of output.
+type Tokens struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Input      int64                  `protobuf:"varint,1,opt,name=input,proto3" json:"input,omitempty"`
+	CacheRead  int64                  `protobuf:"varint,2,opt,name=cache_read,json=cacheRead,proto3" json:"cache_read,omitempty"`
+	CacheWrite int64                  `protobuf:"varint,3,opt,name=cache_write,json=cacheWrite,proto3" json:"cache_write,omitempty"`
+	Output     int64                  `protobuf:"varint,4,opt,name=output,proto3" json:"output,omitempty"`
+	Reasoning  int64                  `protobuf:"varint,5,opt,name=reasoning,proto3" json:"reasoning,omitempty"`
+	// Charged where a reply did not say.
+	Estimated     int64 `protobuf:"varint,6,opt,name=estimated,proto3" json:"estimated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tokens) Reset() {
+	*x = Tokens{}
+	mi := &file_extras_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tokens) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tokens) ProtoMessage() {}
+
+func (x *Tokens) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tokens.ProtoReflect.Descriptor instead.
+func (*Tokens) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Tokens) GetInput() int64 {
+	if x != nil {
+		return x.Input
+	}
+	return 0
+}
+
+func (x *Tokens) GetCacheRead() int64 {
+	if x != nil {
+		return x.CacheRead
+	}
+	return 0
+}
+
+func (x *Tokens) GetCacheWrite() int64 {
+	if x != nil {
+		return x.CacheWrite
+	}
+	return 0
+}
+
+func (x *Tokens) GetOutput() int64 {
+	if x != nil {
+		return x.Output
+	}
+	return 0
+}
+
+func (x *Tokens) GetReasoning() int64 {
+	if x != nil {
+		return x.Reasoning
+	}
+	return 0
+}
+
+func (x *Tokens) GetEstimated() int64 {
+	if x != nil {
+		return x.Estimated
+	}
+	return 0
+}
+
+type ListRequestsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Scope *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	// A name, or *.DOMAIN.
+	Host        string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Run         int32  `protobuf:"varint,3,opt,name=run,proto3" json:"run,omitempty"`
+	OnlyRefused bool   `protobuf:"varint,4,opt,name=only_refused,json=onlyRefused,proto3" json:"only_refused,omitempty"`
+	// Without a cursor, the answer is the last entries, up to this many.
+	Last int32 `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	// With one, it is the next entries, and waits a few seconds for some.
+	Cursor        int64 `protobuf:"varint,6,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRequestsRequest) Reset() {
+	*x = ListRequestsRequest{}
+	mi := &file_extras_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRequestsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRequestsRequest) ProtoMessage() {}
+
+func (x *ListRequestsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRequestsRequest.ProtoReflect.Descriptor instead.
+func (*ListRequestsRequest) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListRequestsRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *ListRequestsRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ListRequestsRequest) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *ListRequestsRequest) GetOnlyRefused() bool {
+	if x != nil {
+		return x.OnlyRefused
+	}
+	return false
+}
+
+func (x *ListRequestsRequest) GetLast() int32 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *ListRequestsRequest) GetCursor() int64 {
+	if x != nil {
+		return x.Cursor
+	}
+	return 0
+}
+
+type Requests struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The oldest first.
+	Requests      []*Request `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
+	Cursor        int64      `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Requests) Reset() {
+	*x = Requests{}
+	mi := &file_extras_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Requests) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Requests) ProtoMessage() {}
+
+func (x *Requests) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Requests.ProtoReflect.Descriptor instead.
+func (*Requests) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Requests) GetRequests() []*Request {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *Requests) GetCursor() int64 {
+	if x != nil {
+		return x.Cursor
+	}
+	return 0
+}
+
+type ListTrafficRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its time is rounded down to a day.
+	Scope         *Scope `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	WithUses      bool   `protobuf:"varint,2,opt,name=with_uses,json=withUses,proto3" json:"with_uses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTrafficRequest) Reset() {
+	*x = ListTrafficRequest{}
+	mi := &file_extras_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTrafficRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTrafficRequest) ProtoMessage() {}
+
+func (x *ListTrafficRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTrafficRequest.ProtoReflect.Descriptor instead.
+func (*ListTrafficRequest) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListTrafficRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *ListTrafficRequest) GetWithUses() bool {
+	if x != nil {
+		return x.WithUses
+	}
+	return false
+}
+
+type Traffic struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Nothing is known of the time before.
+	KeptSince int64          `protobuf:"varint,1,opt,name=kept_since,json=keptSince,proto3" json:"kept_since,omitempty"`
+	Hosts     []*HostTraffic `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// The tasks that reached more hosts in a day than are kept.
+	CutTasks      []string `protobuf:"bytes,3,rep,name=cut_tasks,json=cutTasks,proto3" json:"cut_tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Traffic) Reset() {
+	*x = Traffic{}
+	mi := &file_extras_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Traffic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Traffic) ProtoMessage() {}
+
+func (x *Traffic) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
+func (*Traffic) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Traffic) GetKeptSince() int64 {
+	if x != nil {
+		return x.KeptSince
+	}
+	return 0
+}
+
+func (x *Traffic) GetHosts() []*HostTraffic {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *Traffic) GetCutTasks() []string {
+	if x != nil {
+		return x.CutTasks
+	}
+	return nil
+}
+
+type HostTraffic struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Task        string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Host        string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Port        int32                  `protobuf:"varint,3,opt,name=port,proto3" json:"port,omitempty"`
+	Tls         bool                   `protobuf:"varint,4,opt,name=tls,proto3" json:"tls,omitempty"`
+	Requests    int64                  `protobuf:"varint,5,opt,name=requests,proto3" json:"requests,omitempty"`
+	Connections int64                  `protobuf:"varint,6,opt,name=connections,proto3" json:"connections,omitempty"`
+	Last        int64                  `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
+	Uses        []*Use                 `protobuf:"bytes,8,rep,name=uses,proto3" json:"uses,omitempty"`
+	// There were more uses, or longer ones, than are kept.
+	UsesCut       bool `protobuf:"varint,9,opt,name=uses_cut,json=usesCut,proto3" json:"uses_cut,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostTraffic) Reset() {
+	*x = HostTraffic{}
+	mi := &file_extras_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostTraffic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostTraffic) ProtoMessage() {}
+
+func (x *HostTraffic) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostTraffic.ProtoReflect.Descriptor instead.
+func (*HostTraffic) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *HostTraffic) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *HostTraffic) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *HostTraffic) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *HostTraffic) GetTls() bool {
+	if x != nil {
+		return x.Tls
+	}
+	return false
+}
+
+func (x *HostTraffic) GetRequests() int64 {
+	if x != nil {
+		return x.Requests
+	}
+	return 0
+}
+
+func (x *HostTraffic) GetConnections() int64 {
+	if x != nil {
+		return x.Connections
+	}
+	return 0
+}
+
+func (x *HostTraffic) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *HostTraffic) GetUses() []*Use {
+	if x != nil {
+		return x.Uses
+	}
+	return nil
+}
+
+func (x *HostTraffic) GetUsesCut() bool {
+	if x != nil {
+		return x.UsesCut
+	}
+	return false
+}
+
+type Use struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Method        string                 `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
+	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Action        string                 `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
+	Count         int64                  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	Last          int64                  `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Use) Reset() {
+	*x = Use{}
+	mi := &file_extras_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Use) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Use) ProtoMessage() {}
+
+func (x *Use) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Use.ProtoReflect.Descriptor instead.
+func (*Use) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Use) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *Use) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Use) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *Use) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Use) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+type ListUsageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its time is rounded down to a day.
+	Scope         *Scope `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListUsageRequest) Reset() {
+	*x = ListUsageRequest{}
+	mi := &file_extras_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListUsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListUsageRequest) ProtoMessage() {}
+
+func (x *ListUsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListUsageRequest.ProtoReflect.Descriptor instead.
+func (*ListUsageRequest) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListUsageRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+type Usage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Spendings     []*Spending            `protobuf:"bytes,1,rep,name=spendings,proto3" json:"spendings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_extras_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Usage) GetSpendings() []*Spending {
+	if x != nil {
+		return x.Spendings
+	}
+	return nil
+}
+
+type Spending struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Run   int32                  `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
+	Day   int64                  `protobuf:"varint,3,opt,name=day,proto3" json:"day,omitempty"`
+	// Empty if no reply named one.
+	Model  string  `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
+	Calls  int64   `protobuf:"varint,5,opt,name=calls,proto3" json:"calls,omitempty"`
+	Tokens *Tokens `protobuf:"bytes,6,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	Last   int64   `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
+	// The calls that a budget refused.
+	Refused       int64 `protobuf:"varint,8,opt,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spending) Reset() {
+	*x = Spending{}
+	mi := &file_extras_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spending) ProtoMessage() {}
+
+func (x *Spending) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spending.ProtoReflect.Descriptor instead.
+func (*Spending) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Spending) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Spending) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *Spending) GetDay() int64 {
+	if x != nil {
+		return x.Day
+	}
+	return 0
+}
+
+func (x *Spending) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Spending) GetCalls() int64 {
+	if x != nil {
+		return x.Calls
+	}
+	return 0
+}
+
+func (x *Spending) GetTokens() *Tokens {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *Spending) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *Spending) GetRefused() int64 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
+type GetTrajectoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// 0 is the latest that has a trajectory.
+	Run           int32 `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
+	Offset        int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTrajectoryRequest) Reset() {
+	*x = GetTrajectoryRequest{}
+	mi := &file_extras_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTrajectoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTrajectoryRequest) ProtoMessage() {}
+
+func (x *GetTrajectoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTrajectoryRequest.ProtoReflect.Descriptor instead.
+func (*GetTrajectoryRequest) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *GetTrajectoryRequest) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *GetTrajectoryRequest) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *GetTrajectoryRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type TrajectoryPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   int32                  `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	// Empty at the end.
+	Content       []byte `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrajectoryPart) Reset() {
+	*x = TrajectoryPart{}
+	mi := &file_extras_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrajectoryPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrajectoryPart) ProtoMessage() {}
+
+func (x *TrajectoryPart) ProtoReflect() protoreflect.Message {
+	mi := &file_extras_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrajectoryPart.ProtoReflect.Descriptor instead.
+func (*TrajectoryPart) Descriptor() ([]byte, []int) {
+	return file_extras_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *TrajectoryPart) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *TrajectoryPart) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
 var File_extras_proto protoreflect.FileDescriptor
 
 const file_extras_proto_rawDesc = "" +
@@ -113,9 +1175,99 @@ const file_extras_proto_rawDesc = "" +
 	"\fextras.proto\x12\x10axsync.extras.v1\"\x11\n" +
 	"\x0fDescribeRequest\")\n" +
 	"\vDescription\x12\x1a\n" +
-	"\bsettings\x18\x01 \x03(\tR\bsettings2V\n" +
+	"\bsettings\x18\x01 \x03(\tR\bsettings\"Q\n" +
+	"\x05Scope\x12\x1c\n" +
+	"\tatespaces\x18\x01 \x03(\tR\tatespaces\x12\x14\n" +
+	"\x05tasks\x18\x02 \x03(\tR\x05tasks\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\x03R\x05since\"\x9f\x03\n" +
+	"\aRequest\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04task\x18\x02 \x01(\tR\x04task\x12\x10\n" +
+	"\x03run\x18\x03 \x01(\x05R\x03run\x12\x12\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x05 \x01(\x05R\x04port\x12\x10\n" +
+	"\x03tls\x18\x06 \x01(\bR\x03tls\x12\x16\n" +
+	"\x06method\x18\a \x01(\tR\x06method\x12\x12\n" +
+	"\x04path\x18\b \x01(\tR\x04path\x12\x18\n" +
+	"\aactions\x18\t \x03(\tR\aactions\x12\x18\n" +
+	"\arefused\x18\n" +
+	" \x01(\tR\arefused\x12\x16\n" +
+	"\x06status\x18\v \x01(\x05R\x06status\x12\x1d\n" +
+	"\n" +
+	"sent_bytes\x18\f \x01(\x03R\tsentBytes\x12%\n" +
+	"\x0ereceived_bytes\x18\r \x01(\x03R\rreceivedBytes\x12\x1a\n" +
+	"\bduration\x18\x0e \x01(\x03R\bduration\x12\x14\n" +
+	"\x05model\x18\x0f \x01(\tR\x05model\x120\n" +
+	"\x06tokens\x18\x10 \x01(\v2\x18.axsync.extras.v1.TokensR\x06tokens\"\xb2\x01\n" +
+	"\x06Tokens\x12\x14\n" +
+	"\x05input\x18\x01 \x01(\x03R\x05input\x12\x1d\n" +
+	"\n" +
+	"cache_read\x18\x02 \x01(\x03R\tcacheRead\x12\x1f\n" +
+	"\vcache_write\x18\x03 \x01(\x03R\n" +
+	"cacheWrite\x12\x16\n" +
+	"\x06output\x18\x04 \x01(\x03R\x06output\x12\x1c\n" +
+	"\treasoning\x18\x05 \x01(\x03R\treasoning\x12\x1c\n" +
+	"\testimated\x18\x06 \x01(\x03R\testimated\"\xb9\x01\n" +
+	"\x13ListRequestsRequest\x12-\n" +
+	"\x05scope\x18\x01 \x01(\v2\x17.axsync.extras.v1.ScopeR\x05scope\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
+	"\x03run\x18\x03 \x01(\x05R\x03run\x12!\n" +
+	"\fonly_refused\x18\x04 \x01(\bR\vonlyRefused\x12\x12\n" +
+	"\x04last\x18\x05 \x01(\x05R\x04last\x12\x16\n" +
+	"\x06cursor\x18\x06 \x01(\x03R\x06cursor\"Y\n" +
+	"\bRequests\x125\n" +
+	"\brequests\x18\x01 \x03(\v2\x19.axsync.extras.v1.RequestR\brequests\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\x03R\x06cursor\"`\n" +
+	"\x12ListTrafficRequest\x12-\n" +
+	"\x05scope\x18\x01 \x01(\v2\x17.axsync.extras.v1.ScopeR\x05scope\x12\x1b\n" +
+	"\twith_uses\x18\x02 \x01(\bR\bwithUses\"z\n" +
+	"\aTraffic\x12\x1d\n" +
+	"\n" +
+	"kept_since\x18\x01 \x01(\x03R\tkeptSince\x123\n" +
+	"\x05hosts\x18\x02 \x03(\v2\x1d.axsync.extras.v1.HostTrafficR\x05hosts\x12\x1b\n" +
+	"\tcut_tasks\x18\x03 \x03(\tR\bcutTasks\"\xf3\x01\n" +
+	"\vHostTraffic\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\x12\x10\n" +
+	"\x03tls\x18\x04 \x01(\bR\x03tls\x12\x1a\n" +
+	"\brequests\x18\x05 \x01(\x03R\brequests\x12 \n" +
+	"\vconnections\x18\x06 \x01(\x03R\vconnections\x12\x12\n" +
+	"\x04last\x18\a \x01(\x03R\x04last\x12)\n" +
+	"\x04uses\x18\b \x03(\v2\x15.axsync.extras.v1.UseR\x04uses\x12\x19\n" +
+	"\buses_cut\x18\t \x01(\bR\ausesCut\"s\n" +
+	"\x03Use\x12\x16\n" +
+	"\x06method\x18\x01 \x01(\tR\x06method\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
+	"\x06action\x18\x03 \x01(\tR\x06action\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\x03R\x05count\x12\x12\n" +
+	"\x04last\x18\x05 \x01(\x03R\x04last\"A\n" +
+	"\x10ListUsageRequest\x12-\n" +
+	"\x05scope\x18\x01 \x01(\v2\x17.axsync.extras.v1.ScopeR\x05scope\"A\n" +
+	"\x05Usage\x128\n" +
+	"\tspendings\x18\x01 \x03(\v2\x1a.axsync.extras.v1.SpendingR\tspendings\"\xce\x01\n" +
+	"\bSpending\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x10\n" +
+	"\x03run\x18\x02 \x01(\x05R\x03run\x12\x10\n" +
+	"\x03day\x18\x03 \x01(\x03R\x03day\x12\x14\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\x12\x14\n" +
+	"\x05calls\x18\x05 \x01(\x03R\x05calls\x120\n" +
+	"\x06tokens\x18\x06 \x01(\v2\x18.axsync.extras.v1.TokensR\x06tokens\x12\x12\n" +
+	"\x04last\x18\a \x01(\x03R\x04last\x12\x18\n" +
+	"\arefused\x18\b \x01(\x03R\arefused\"T\n" +
+	"\x14GetTrajectoryRequest\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x10\n" +
+	"\x03run\x18\x02 \x01(\x05R\x03run\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"<\n" +
+	"\x0eTrajectoryPart\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent2\x9e\x03\n" +
 	"\x06Extras\x12L\n" +
-	"\bDescribe\x12!.axsync.extras.v1.DescribeRequest\x1a\x1d.axsync.extras.v1.DescriptionB+Z)github.com/axsync/axsync/substrate/extrasb\x06proto3"
+	"\bDescribe\x12!.axsync.extras.v1.DescribeRequest\x1a\x1d.axsync.extras.v1.Description\x12Q\n" +
+	"\fListRequests\x12%.axsync.extras.v1.ListRequestsRequest\x1a\x1a.axsync.extras.v1.Requests\x12N\n" +
+	"\vListTraffic\x12$.axsync.extras.v1.ListTrafficRequest\x1a\x19.axsync.extras.v1.Traffic\x12H\n" +
+	"\tListUsage\x12\".axsync.extras.v1.ListUsageRequest\x1a\x17.axsync.extras.v1.Usage\x12Y\n" +
+	"\rGetTrajectory\x12&.axsync.extras.v1.GetTrajectoryRequest\x1a .axsync.extras.v1.TrajectoryPartB+Z)github.com/axsync/axsync/substrate/extrasb\x06proto3"
 
 var (
 	file_extras_proto_rawDescOnce sync.Once
@@ -129,19 +1281,50 @@ func file_extras_proto_rawDescGZIP() []byte {
 	return file_extras_proto_rawDescData
 }
 
-var file_extras_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_extras_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_extras_proto_goTypes = []any{
-	(*DescribeRequest)(nil), // 0: axsync.extras.v1.DescribeRequest
-	(*Description)(nil),     // 1: axsync.extras.v1.Description
+	(*DescribeRequest)(nil),      // 0: axsync.extras.v1.DescribeRequest
+	(*Description)(nil),          // 1: axsync.extras.v1.Description
+	(*Scope)(nil),                // 2: axsync.extras.v1.Scope
+	(*Request)(nil),              // 3: axsync.extras.v1.Request
+	(*Tokens)(nil),               // 4: axsync.extras.v1.Tokens
+	(*ListRequestsRequest)(nil),  // 5: axsync.extras.v1.ListRequestsRequest
+	(*Requests)(nil),             // 6: axsync.extras.v1.Requests
+	(*ListTrafficRequest)(nil),   // 7: axsync.extras.v1.ListTrafficRequest
+	(*Traffic)(nil),              // 8: axsync.extras.v1.Traffic
+	(*HostTraffic)(nil),          // 9: axsync.extras.v1.HostTraffic
+	(*Use)(nil),                  // 10: axsync.extras.v1.Use
+	(*ListUsageRequest)(nil),     // 11: axsync.extras.v1.ListUsageRequest
+	(*Usage)(nil),                // 12: axsync.extras.v1.Usage
+	(*Spending)(nil),             // 13: axsync.extras.v1.Spending
+	(*GetTrajectoryRequest)(nil), // 14: axsync.extras.v1.GetTrajectoryRequest
+	(*TrajectoryPart)(nil),       // 15: axsync.extras.v1.TrajectoryPart
 }
 var file_extras_proto_depIdxs = []int32{
-	0, // 0: axsync.extras.v1.Extras.Describe:input_type -> axsync.extras.v1.DescribeRequest
-	1, // 1: axsync.extras.v1.Extras.Describe:output_type -> axsync.extras.v1.Description
-	1, // [1:2] is the sub-list for method output_type
-	0, // [0:1] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	4,  // 0: axsync.extras.v1.Request.tokens:type_name -> axsync.extras.v1.Tokens
+	2,  // 1: axsync.extras.v1.ListRequestsRequest.scope:type_name -> axsync.extras.v1.Scope
+	3,  // 2: axsync.extras.v1.Requests.requests:type_name -> axsync.extras.v1.Request
+	2,  // 3: axsync.extras.v1.ListTrafficRequest.scope:type_name -> axsync.extras.v1.Scope
+	9,  // 4: axsync.extras.v1.Traffic.hosts:type_name -> axsync.extras.v1.HostTraffic
+	10, // 5: axsync.extras.v1.HostTraffic.uses:type_name -> axsync.extras.v1.Use
+	2,  // 6: axsync.extras.v1.ListUsageRequest.scope:type_name -> axsync.extras.v1.Scope
+	13, // 7: axsync.extras.v1.Usage.spendings:type_name -> axsync.extras.v1.Spending
+	4,  // 8: axsync.extras.v1.Spending.tokens:type_name -> axsync.extras.v1.Tokens
+	0,  // 9: axsync.extras.v1.Extras.Describe:input_type -> axsync.extras.v1.DescribeRequest
+	5,  // 10: axsync.extras.v1.Extras.ListRequests:input_type -> axsync.extras.v1.ListRequestsRequest
+	7,  // 11: axsync.extras.v1.Extras.ListTraffic:input_type -> axsync.extras.v1.ListTrafficRequest
+	11, // 12: axsync.extras.v1.Extras.ListUsage:input_type -> axsync.extras.v1.ListUsageRequest
+	14, // 13: axsync.extras.v1.Extras.GetTrajectory:input_type -> axsync.extras.v1.GetTrajectoryRequest
+	1,  // 14: axsync.extras.v1.Extras.Describe:output_type -> axsync.extras.v1.Description
+	6,  // 15: axsync.extras.v1.Extras.ListRequests:output_type -> axsync.extras.v1.Requests
+	8,  // 16: axsync.extras.v1.Extras.ListTraffic:output_type -> axsync.extras.v1.Traffic
+	12, // 17: axsync.extras.v1.Extras.ListUsage:output_type -> axsync.extras.v1.Usage
+	15, // 18: axsync.extras.v1.Extras.GetTrajectory:output_type -> axsync.extras.v1.TrajectoryPart
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_extras_proto_init() }
@@ -155,7 +1338,7 @@ func file_extras_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_extras_proto_rawDesc), len(file_extras_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,7 +23,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Extras_Describe_FullMethodName = "/axsync.extras.v1.Extras/Describe"
+	Extras_Describe_FullMethodName      = "/axsync.extras.v1.Extras/Describe"
+	Extras_ListRequests_FullMethodName  = "/axsync.extras.v1.Extras/ListRequests"
+	Extras_ListTraffic_FullMethodName   = "/axsync.extras.v1.Extras/ListTraffic"
+	Extras_ListUsage_FullMethodName     = "/axsync.extras.v1.Extras/ListUsage"
+	Extras_GetTrajectory_FullMethodName = "/axsync.extras.v1.Extras/GetTrajectory"
 )
 
 // ExtrasClient is the client API for Extras service.
@@ -31,6 +35,14 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type ExtrasClient interface {
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*Description, error)
+	// The recent entries of the request log.
+	ListRequests(ctx context.Context, in *ListRequestsRequest, opts ...grpc.CallOption) (*Requests, error)
+	// Exact sums of what was allowed, which outlive the log's entries.
+	ListTraffic(ctx context.Context, in *ListTrafficRequest, opts ...grpc.CallOption) (*Traffic, error)
+	// Tokens by task, run, day and model.
+	ListUsage(ctx context.Context, in *ListUsageRequest, opts ...grpc.CallOption) (*Usage, error)
+	// A part of the file that has a run's model calls.
+	GetTrajectory(ctx context.Context, in *GetTrajectoryRequest, opts ...grpc.CallOption) (*TrajectoryPart, error)
 }
 
 type extrasClient struct {
@@ -51,11 +63,59 @@ func (c *extrasClient) Describe(ctx context.Context, in *DescribeRequest, opts .
 	return out, nil
 }
 
+func (c *extrasClient) ListRequests(ctx context.Context, in *ListRequestsRequest, opts ...grpc.CallOption) (*Requests, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Requests)
+	err := c.cc.Invoke(ctx, Extras_ListRequests_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *extrasClient) ListTraffic(ctx context.Context, in *ListTrafficRequest, opts ...grpc.CallOption) (*Traffic, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Traffic)
+	err := c.cc.Invoke(ctx, Extras_ListTraffic_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *extrasClient) ListUsage(ctx context.Context, in *ListUsageRequest, opts ...grpc.CallOption) (*Usage, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Usage)
+	err := c.cc.Invoke(ctx, Extras_ListUsage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *extrasClient) GetTrajectory(ctx context.Context, in *GetTrajectoryRequest, opts ...grpc.CallOption) (*TrajectoryPart, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TrajectoryPart)
+	err := c.cc.Invoke(ctx, Extras_GetTrajectory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ExtrasServer is the server API for Extras service.
 // All implementations must embed UnimplementedExtrasServer
 // for forward compatibility.
 type ExtrasServer interface {
 	Describe(context.Context, *DescribeRequest) (*Description, error)
+	// The recent entries of the request log.
+	ListRequests(context.Context, *ListRequestsRequest) (*Requests, error)
+	// Exact sums of what was allowed, which outlive the log's entries.
+	ListTraffic(context.Context, *ListTrafficRequest) (*Traffic, error)
+	// Tokens by task, run, day and model.
+	ListUsage(context.Context, *ListUsageRequest) (*Usage, error)
+	// A part of the file that has a run's model calls.
+	GetTrajectory(context.Context, *GetTrajectoryRequest) (*TrajectoryPart, error)
 	mustEmbedUnimplementedExtrasServer()
 }
 
@@ -68,6 +128,18 @@ type UnimplementedExtrasServer struct{}
 
 func (UnimplementedExtrasServer) Describe(context.Context, *DescribeRequest) (*Description, error) {
 	return nil, status.Error(codes.Unimplemented, "method Describe not implemented")
+}
+func (UnimplementedExtrasServer) ListRequests(context.Context, *ListRequestsRequest) (*Requests, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRequests not implemented")
+}
+func (UnimplementedExtrasServer) ListTraffic(context.Context, *ListTrafficRequest) (*Traffic, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTraffic not implemented")
+}
+func (UnimplementedExtrasServer) ListUsage(context.Context, *ListUsageRequest) (*Usage, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListUsage not implemented")
+}
+func (UnimplementedExtrasServer) GetTrajectory(context.Context, *GetTrajectoryRequest) (*TrajectoryPart, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTrajectory not implemented")
 }
 func (UnimplementedExtrasServer) mustEmbedUnimplementedExtrasServer() {}
 func (UnimplementedExtrasServer) testEmbeddedByValue()                {}
@@ -108,6 +180,78 @@ func _Extras_Describe_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Extras_ListRequests_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRequestsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExtrasServer).ListRequests(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Extras_ListRequests_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExtrasServer).ListRequests(ctx, req.(*ListRequestsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Extras_ListTraffic_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTrafficRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExtrasServer).ListTraffic(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Extras_ListTraffic_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExtrasServer).ListTraffic(ctx, req.(*ListTrafficRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Extras_ListUsage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListUsageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExtrasServer).ListUsage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Extras_ListUsage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExtrasServer).ListUsage(ctx, req.(*ListUsageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Extras_GetTrajectory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTrajectoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExtrasServer).GetTrajectory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Extras_GetTrajectory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExtrasServer).GetTrajectory(ctx, req.(*GetTrajectoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Extras_ServiceDesc is the grpc.ServiceDesc for Extras service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -118,6 +262,22 @@ var Extras_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Describe",
 			Handler:    _Extras_Describe_Handler,
+		},
+		{
+			MethodName: "ListRequests",
+			Handler:    _Extras_ListRequests_Handler,
+		},
+		{
+			MethodName: "ListTraffic",
+			Handler:    _Extras_ListTraffic_Handler,
+		},
+		{
+			MethodName: "ListUsage",
+			Handler:    _Extras_ListUsage_Handler,
+		},
+		{
+			MethodName: "GetTrajectory",
+			Handler:    _Extras_GetTrajectory_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 
+	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/substrate/extras"
 )
@@ -10,6 +11,7 @@ import (
 // extrasServer tells what this runtime does beyond Substrate v1.
 type extrasServer struct {
 	extras.UnimplementedExtrasServer
+	ledger *ledger.Ledger
 }
 
 func (extrasServer) Describe(context.Context, *extras.DescribeRequest) (*extras.Description, error) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/axsync/axsync/internal/runtime/apirules"
 	"github.com/axsync/axsync/internal/runtime/driver"
+	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/store"
 	"github.com/axsync/axsync/substrate/ateapi"
 	"github.com/axsync/axsync/substrate/extras"
@@ -113,7 +114,7 @@ func (s *Server) stopInBackground(key string, instance driver.Instance) {
 }
 
 // GRPC returns a server of the API and of reflection.
-func (s *Server) GRPC() *grpc.Server {
+func (s *Server) GRPC(book *ledger.Ledger) *grpc.Server {
 	server := grpc.NewServer(
 		grpc.UnaryInterceptor(s.intercept),
 		grpc.WaitForHandlers(true),
@@ -127,7 +128,7 @@ func (s *Server) GRPC() *grpc.Server {
 	)
 	ateapi.RegisterControlServer(server, s)
 	if s.cluster == nil {
-		extras.RegisterExtrasServer(server, extrasServer{})
+		extras.RegisterExtrasServer(server, extrasServer{ledger: book})
 	}
 	reflection.Register(server)
 	return server

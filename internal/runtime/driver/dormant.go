@@ -45,11 +45,7 @@ func (d *dormant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (n *namespaces) Ended(uid string, template *ateapi.ActorTemplate) *launch.Status {
 	for _, container := range template.GetContainers() {
-		env := map[string]string{}
-		for _, variable := range container.Env {
-			env[variable.Name] = variable.Value
-		}
-		assignment, err := launch.Decode(func(name string) string { return env[name] })
+		assignment, err := assignmentOf(container)
 		for _, mount := range container.VolumeMounts {
 			if err == nil && mount.MountPath == launch.DurableDir {
 				return runner.Ended(filepath.Join(n.actors, uid, "volumes", mount.Name), assignment.Run)

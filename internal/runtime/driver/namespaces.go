@@ -90,10 +90,14 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 		Hostname:    actor.Name,
 		Image:       container.Image,
 		Command:     slices.Concat(container.Command, container.Args),
-		Egress:      n.gateway.Link(actor.Uid, actor.Atespace, actor.Name),
 		CPUMillis:   template.Resources.Limits.CpuMillicores,
 		MemoryBytes: template.Resources.Limits.MemoryBytes,
 	}
+	link, err := n.gateway.Link(actor.Uid, actor.Atespace, actor.Name, runOf(actor.Uid, container))
+	if err != nil {
+		return spec, err
+	}
+	spec.Egress = link
 	if len(container.Command) == 0 && len(container.Args) > 0 {
 		return spec, errors.New("the embedded runtime needs a command beside args")
 	}
@@ -107,7 +111,7 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 		spec.Env = append(spec.Env, launch.MachineVariable+"="+n.machine, launch.StopVariable+"=SIGTERM")
 		spec.Env = append(spec.Env, n.secretVariables(actor.Atespace, container.Env)...)
 	}
-	err := errors.Join(filetree.Remove(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
+	err = errors.Join(filetree.Remove(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
 	if err != nil {
 		return spec, err
 	}

@@ -76,11 +76,13 @@ func (c *conn) Close() error {
 
 // CloseWrite passes on the end of one direction.
 func (c *conn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+	if half, ok := c.Conn.(halfCloser); ok {
 		return half.CloseWrite()
 	}
 	return c.Close()
 }
+
+type halfCloser interface{ CloseWrite() error }
 
 // abort resets, so that the kernel sends nothing more and a cut reply does not look whole.
 func (c *conn) abort() {

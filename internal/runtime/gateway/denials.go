@@ -51,7 +51,7 @@ func (d Denial) Target() string {
 	return d.target().address()
 }
 
-func (a *actor) deny(t target, refused *refusal) {
+func (a *actor) noteDenial(t target, refused *refusal) {
 	quoted := strconv.QuoteToASCII(t.host[:min(len(t.host), maxNameBytes)])
 	t.host = quoted[1 : len(quoted)-1]
 	message := refused.Error()

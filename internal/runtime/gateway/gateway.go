@@ -18,6 +18,7 @@ import (
 	"github.com/charmbracelet/log"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/secrets"
 )
 
@@ -34,6 +35,7 @@ const (
 type Config struct {
 	// DenialsDir keeps what tasks were refused.
 	DenialsDir string
+	Ledger     *ledger.Ledger
 	Secrets    secrets.Store
 	Logger     *log.Logger
 }
@@ -127,6 +129,8 @@ func (g *Gateway) allActors() []*actor {
 // actor is what outlasts one run of a sandbox.
 type actor struct {
 	uid string
+	// run is that of its latest Link.
+	run atomic.Pointer[ledger.Run]
 
 	mu             sync.Mutex
 	atespace, name string

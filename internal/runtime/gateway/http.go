@@ -79,16 +79,19 @@ func (t target) address() string { return net.JoinHostPort(t.host, strconv.Itoa(
 func (l *Link) serveRequest(w http.ResponseWriter, r *http.Request) {
 	client := r.Context().Value(clientKey{}).(*conn)
 	t, refused := l.targetOf(r, client)
+	x := l.logRequest(w, r, t)
+	defer x.end()
 	if refused == nil {
-		refused = l.admit(w, r, client, t)
+		refused = l.admit(x, r, client, t)
 	}
 	if refused != nil {
-		l.refuse(w, t, refused)
+		l.refuse(x, t, refused)
 	}
 }
 
-func (l *Link) refuse(w http.ResponseWriter, t target, refused *refusal) {
-	l.actor.deny(t, refused)
+func (l *Link) refuse(w *loggedRequest, t target, refused *refusal) {
+	l.actor.noteDenial(t, refused)
+	w.entry.Refused = string(refused.reason)
 	http.Error(w, fmt.Sprintf("axsync's egress gateway refused %s: %v", t.address(), refused), refused.reason.status())
 }
 
@@ -121,7 +124,7 @@ func isWebSocket(r *http.Request) bool {
 }
 
 // admit forwards the request, unless it returns a refusal.
-func (l *Link) admit(w http.ResponseWriter, r *http.Request, client *conn, t target) *refusal {
+func (l *Link) admit(w *loggedRequest, r *http.Request, client *conn, t target) *refusal {
 	rule, refused := l.decide(t)
 	if refused != nil {
 		return refused
@@ -152,13 +155,15 @@ func (l *Link) admit(w http.ResponseWriter, r *http.Request, client *conn, t tar
 	return nil
 }
 
-func (l *Link) forward(w http.ResponseWriter, r *http.Request, t target, credentials http.Header) {
+func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials http.Header) {
 	if !isWebSocket(r) {
 		r.Header.Del("Upgrade") // an offer to switch to HTTP/2 is declined, as most servers do
 	}
 	// Otherwise the reply's first byte would close a request body that is still being sent.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	defer r.Body.Close()
+	w.allow()
+	w.watchBody(r)
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "http", t.address(), p.In.URL.RawQuery
@@ -173,13 +178,13 @@ func (l *Link) forward(w http.ResponseWriter, r *http.Request, t target, credent
 			maps.Copy(p.Out.Header, credentials)
 		},
 		Transport: l.transports[t.tls], FlushInterval: -1, BufferPool: &buffers, ErrorLog: quiet,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { l.fail(w, t, err) },
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(w, t, err) },
 	}
 	proxy.ServeHTTP(w, r)
 }
 
 // fail keeps the cause from the task, since it can tell of the machine's own network.
-func (l *Link) fail(w http.ResponseWriter, t target, err error) {
+func (l *Link) fail(w *loggedRequest, t target, err error) {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		err = &refusal{reason: UntrustedServer}
 	}

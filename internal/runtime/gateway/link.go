@@ -11,6 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
 )
 
@@ -23,6 +24,7 @@ type Link struct {
 	gateway  *Gateway
 	actor    *actor
 	atespace string
+	run      *ledger.Run
 	// names are the latest that DNS answered for. They serve only to word a denial.
 	names *lru.Cache[netip.Addr, string]
 
@@ -35,17 +37,22 @@ type Link struct {
 }
 
 // Link returns the way out for an actor that is about to start.
-func (g *Gateway) Link(uid, atespace, name string) *Link {
+func (g *Gateway) Link(uid, atespace, name string, id ledger.RunID) (*Link, error) {
+	run, err := g.Ledger.Run(atespace+"/"+name, id)
+	if err != nil {
+		return nil, err
+	}
 	a := g.actor(uid)
+	a.run.Store(run)
 	a.mu.Lock()
 	a.atespace, a.name = atespace, name
 	a.mu.Unlock()
 	names, _ := lru.New[netip.Addr, string](maxNames) // fails only for a size below 1
 	return &Link{
-		gateway: g, actor: a, atespace: atespace, names: names,
+		gateway: g, actor: a, atespace: atespace, run: run, names: names,
 		clients: semaphore.NewWeighted(maxConnections), requests: semaphore.NewWeighted(maxConnections),
 		upstreams: semaphore.NewWeighted(maxConnections + 2*maxIdleUpstreams),
-	}
+	}, nil
 }
 
 // ServeTCP serves until the listener is closed, and then closes every connection.

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/net/websocket"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/secrets"
 	"github.com/axsync/axsync/internal/testbed"
 )
@@ -52,7 +53,10 @@ type world struct {
 }
 
 func newWorld(t testing.TB, rules ...egress.Rule) *world {
-	g, err := Open(Config{DenialsDir: t.TempDir(), Secrets: secrets.Store(t.TempDir()), Logger: log.New(io.Discard)})
+	book, err := ledger.Open(t.TempDir(), log.New(io.Discard))
+	testbed.Check(t, err)
+	t.Cleanup(func() { _ = book.Close() })
+	g, err := Open(Config{Ledger: book, DenialsDir: t.TempDir(), Secrets: secrets.Store(t.TempDir()), Logger: log.New(io.Discard)})
 	testbed.Check(t, err)
 	t.Cleanup(g.Close)
 	w := &world{Gateway: g, t: t, trusted: x509.NewCertPool(), answers: map[string][]string{}, streamEnded: make(chan struct{}, 8)}
@@ -88,7 +92,9 @@ func newWorld(t testing.TB, rules ...egress.Rule) *world {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testbed.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	w.listener, w.link = &dialledListener{Listener: listener, dialled: make(chan netip.AddrPort, 1)}, g.Link("uid", "team", "triage")
+	w.listener = &dialledListener{Listener: listener, dialled: make(chan netip.AddrPort, 1)}
+	w.link, err = g.Link("uid", "team", "triage", ledger.RunID{Key: "first", Number: 1})
+	testbed.Check(t, err)
 	go w.link.ServeTCP(w.listener)
 	w.allow(rules...)
 	return w

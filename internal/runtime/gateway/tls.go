@@ -44,23 +44,27 @@ func (l *Link) carryTLS(client *conn, t target) error {
 	}
 	_ = client.SetDeadline(time.Time{})
 	client.whenClosed(upstream.abort)
+	passed := l.allowConnection(t)
+	defer passed.end()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		relay(upstream, client)
+		passed.sent.Store(relay(upstream, client))
 	}()
-	relay(client, upstream)
+	passed.received.Store(relay(client, upstream))
 	<-sent
 	return errors.Join(upstream.Close(), client.Close())
 }
 
-func relay(to, from *conn) {
-	if _, err := io.Copy(to, from); err != nil {
+func relay(to, from *conn) (bytes int64) {
+	bytes, err := io.Copy(to, from)
+	if err != nil {
 		to.abort()
 		from.abort()
-		return
+		return bytes
 	}
 	_ = to.CloseWrite()
+	return bytes
 }
 
 func (l *Link) decrypt(client *conn, host string) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/log"
 
 	"github.com/axsync/axsync/internal/runtime/gateway"
+	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/store"
 )
 
@@ -25,7 +26,7 @@ type keptGateway struct {
 	settings gateway.Settings
 }
 
-func (h Home) openGateway(db *store.Store, given gateway.Settings, logger *log.Logger) (*keptGateway, error) {
+func (h Home) openGateway(db *store.Store, book *ledger.Ledger, given gateway.Settings, logger *log.Logger) (*keptGateway, error) {
 	kept := &keptGateway{db: db}
 	stored, err := db.Setting(gatewaySetting)
 	if err != nil {
@@ -34,7 +35,7 @@ func (h Home) openGateway(db *store.Store, given gateway.Settings, logger *log.L
 	if err := json.Unmarshal([]byte(cmp.Or(stored, "{}")), &kept.settings); err != nil {
 		return nil, fmt.Errorf("reading the gateway's settings: %w", err)
 	}
-	if kept.Gateway, err = gateway.Open(gateway.Config{DenialsDir: h.denialsDir(), Secrets: h.Secrets(), Logger: logger}); err != nil {
+	if kept.Gateway, err = gateway.Open(gateway.Config{DenialsDir: h.denialsDir(), Ledger: book, Secrets: h.Secrets(), Logger: logger}); err != nil {
 		return nil, err
 	}
 	if err := kept.change(given); err != nil {

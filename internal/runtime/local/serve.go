@@ -14,6 +14,7 @@ import (
 	"github.com/axsync/axsync/internal/runtime/control"
 	"github.com/axsync/axsync/internal/runtime/driver"
 	"github.com/axsync/axsync/internal/runtime/gateway"
+	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/router"
 	"github.com/axsync/axsync/internal/runtime/store"
 )
@@ -64,7 +65,12 @@ func Serve(ctx context.Context, home Home, options Options, logger *log.Logger) 
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	way, err := home.openGateway(db, options.Settings, logger)
+	book, err := ledger.Open(home.path("ledger"), logger)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, book.Close()) }()
+	way, err := home.openGateway(db, book, options.Settings, logger)
 	if err != nil {
 		return err
 	}
@@ -124,7 +130,7 @@ func (h Home) serve(ctx context.Context, server *control.Server, way *keptGatewa
 	if !options.Paused {
 		server.Unpause()
 	}
-	api, routes, admin := server.GRPC(), router.New(server.Wake, routerTimeout), newAdmin(server, way, options, down)
+	api, routes, admin := server.GRPC(way.Ledger), router.New(server.Wake, routerTimeout), newAdmin(server, way, options, down)
 	defer routes.Close()
 	defer api.Stop()
 	defer server.Stop()

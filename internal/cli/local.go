@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,11 +26,30 @@ func (r *runtimeFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&r.Settings.Resolve, "resolve", nil, "send tasks' connections for a host to an address: `HOST[:PORT]=IP:PORT`"+kept)
 	flags.StringSliceVar(&r.Settings.AllowPrivate, "allow-private", nil, "let a host that a Gateway allows be at a private address, by `CIDR-or-host`"+kept)
 	flags.StringSliceVar(&r.Settings.GrantSecrets, "grant-secrets", nil, "let an atespace use another namespace's secrets: `ATESPACE=NAMESPACE`"+kept)
-	withVariables(flags, "sandbox", "resolve", "allow-private", "grant-secrets")
+	const keptSingle = "; kept until given again, and none clears it"
+	flags.StringVar(&r.Settings.Proxy, "proxy", "", "send tasks' connections and image pulls through the HTTP proxy at this `URL`; credentials go in the variable"+keptSingle)
+	flags.StringSliceVar(&r.Settings.NoProxy, "no-proxy", nil, "go round the proxy for this `domain-or-CIDR`, as in NO_PROXY"+kept)
+	flags.StringSliceVar(&r.Settings.ProxyResolves, "proxy-resolves", nil, "leave it to the proxy to resolve this `host`, *.name or *, and to refuse private addresses"+kept)
+	flags.StringVar(&r.Settings.Issuer, "issuer", "", "the issuer's `URL` in tasks' identity tokens"+keptSingle)
+	flags.StringVar(&r.Settings.IssuerListen, "issuer-listen", "", "serve the keys of tasks' identity tokens at this `address`"+keptSingle)
+	withVariables(flags, "sandbox")
+	withVariables(flags, settingFlags...)
 }
 
+var settingFlags = []string{"resolve", "allow-private", "grant-secrets", "proxy", "no-proxy", "proxy-resolves", "issuer", "issuer-listen"}
+
+func (r *runtimeFlags) check(flags *pflag.FlagSet) error {
+	if flags.Changed("proxy") && strings.Contains(r.Settings.Proxy, "@") {
+		return errors.New("--proxy holds credentials, and every user of this machine can read a command line: put the URL in AXSYNC_PROXY")
+	}
+	return nil
+}
+
+// serveArgs leave the proxy out, for its credentials. It follows over the runtime's socket.
 func (r *runtimeFlags) serveArgs() []string {
-	return append([]string{"local", "serve", "--paused", "--sandbox=" + r.Sandbox}, r.Settings.Flags()...)
+	settings := r.Settings
+	settings.Proxy = ""
+	return append([]string{"local", "serve", "--paused", "--sandbox=" + r.Sandbox}, settings.Flags()...)
 }
 
 // ensureRuntime returns the home twice if it had to start the runtime.
@@ -45,7 +65,7 @@ func (a *app) ensureRuntime(ctx context.Context) (home, started local.Home, err 
 		}
 	}
 	isNew, err := local.Ensure(ctx, home, runtime.Options, runtime.serveArgs())
-	if after := before.Settings.With(runtime.Settings); err == nil && before.Running && !after.Equal(before.Settings) {
+	if after := before.Settings.With(runtime.Settings).Masked(); err == nil && before.Running && !after.Equal(before.Settings) {
 		a.say("The embedded runtime now has %s; it had %s.", after, before.Settings)
 	}
 	if !isNew || err != nil {
@@ -55,7 +75,7 @@ func (a *app) ensureRuntime(ctx context.Context) (home, started local.Home, err 
 	if !a.ownsRuntime {
 		a.say("Started the embedded runtime in %s; `axsync local down` stops it.", home)
 	}
-	if !now.Settings.Equal(gateway.Settings{}.With(runtime.Settings)) {
+	if !now.Settings.Equal(gateway.Settings{}.With(runtime.Settings).Masked()) {
 		a.say("The embedded runtime has %s, as last time.", now.Settings)
 	}
 	return home, home, nil
@@ -79,6 +99,7 @@ func (a *app) localCommand() *cobra.Command {
 		Short:   "Run the embedded runtime in the foreground",
 		Example: "  axsync local serve --sandbox simulated",
 		Args:    cobra.NoArgs,
+		PreRunE: func(command *cobra.Command, _ []string) error { return runtime.check(command.Flags()) },
 		RunE: atHome(func(ctx context.Context, home local.Home, _ []string) (err error) {
 			if runtime.Cluster, err = local.ClusterFromEnv(); err != nil {
 				return err
@@ -97,7 +118,7 @@ func (a *app) localCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(a.withLogFormat(serve), a.secretCommand(), a.deniedCommand(), &cobra.Command{
+	command.AddCommand(a.withLogFormat(serve), a.secretCommand(), a.deniedCommand(), a.keysCommand(), &cobra.Command{
 		Use:     "status",
 		Short:   "Show the embedded runtime's process, version, tasks and disk use",
 		Example: "  axsync local status -o json",

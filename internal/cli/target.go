@@ -49,7 +49,7 @@ func (a *app) withTarget(command *cobra.Command) *cobra.Command {
 	withVariables(flags, "local", "substrate", "context", "service-account", "router", "token-file", "client-cert", "ca-file", "server-name", "router-cert", "runner-image")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		t.stateIsOptional = command.Annotations[withoutState] != ""
-		return t.choose(flags)
+		return cmp.Or(t.choose(flags), t.runtime.check(flags))
 	}
 	return command
 }
@@ -57,7 +57,7 @@ func (a *app) withTarget(command *cobra.Command) *cobra.Command {
 // choose lets a flag win over a variable that names the other kind of target.
 func (t *targetFlags) choose(flags *pflag.FlagSet) error {
 	clusterByFlag := flags.Changed("substrate") || flags.Changed("context")
-	for _, name := range []string{"resolve", "allow-private", "grant-secrets"} {
+	for _, name := range settingFlags {
 		if flags.Changed(name) && (clusterByFlag || !t.local) {
 			return fmt.Errorf("--%s is a setting of the embedded runtime, and needs --local", name)
 		}

@@ -45,6 +45,7 @@ func Namespaces(dir string, way *gateway.Gateway, logger *log.Logger) (Driver, e
 	if err != nil {
 		return nil, err
 	}
+	host.UseProxy(way.Proxy)
 	n := &namespaces{host: host, gateway: way, logger: logger, actors: filepath.Join(dir, "actors")}
 	n.disk.do = func() error { return durable.Flush(n.actors) }
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, a crash is only worded less exactly

@@ -13,6 +13,8 @@ const (
 	httpsPort = 443
 )
 
+const trustAdvice = "for a private CA, run `axsync local down` and start the runtime with SSL_CERT_FILE set"
+
 // Advice says how to end a denial, given the task's present policy.
 type Advice struct {
 	// AllowedNow says that the policy has since changed to allow it.
@@ -43,7 +45,7 @@ func advise(d Denial, policy egress.Policy) Advice {
 		}
 		return Advice{Fix: "if you trust it there, give the runtime --allow-private " + d.Host}
 	case UntrustedServer:
-		return Advice{Fix: "for a private CA, run `axsync local down` and start the runtime with SSL_CERT_FILE set"}
+		return Advice{Fix: trustAdvice}
 	default:
 		return Advice{Fix: d.Fix}
 	}

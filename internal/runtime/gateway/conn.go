@@ -75,8 +75,10 @@ func (c *conn) Close() error {
 }
 
 // CloseWrite passes on the end of one direction.
-func (c *conn) CloseWrite() error {
-	if half, ok := c.Conn.(halfCloser); ok {
+func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
+
+func closeWrite(c net.Conn) error {
+	if half, ok := c.(halfCloser); ok {
 		return half.CloseWrite()
 	}
 	return c.Close()
@@ -86,10 +88,15 @@ type halfCloser interface{ CloseWrite() error }
 
 // abort resets, so that the kernel sends nothing more and a cut reply does not look whole.
 func (c *conn) abort() {
-	if tcp, ok := c.Conn.(interface{ SetLinger(int) error }); ok {
-		_ = tcp.SetLinger(0)
-	}
+	_ = setLinger(c.Conn, 0)
 	_ = c.Close()
+}
+
+func setLinger(c net.Conn, seconds int) error {
+	if tcp, ok := c.(interface{ SetLinger(int) error }); ok {
+		return tcp.SetLinger(seconds)
+	}
+	return nil
 }
 
 // handoff is a listener of connections that have been accepted and looked at.

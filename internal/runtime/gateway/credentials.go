@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/identity"
 	"github.com/axsync/axsync/internal/runtime/secrets"
 )
 
@@ -29,6 +30,14 @@ func (l *Link) credentialsFor(r *http.Request, rule egress.Rule) (credentials, *
 		}
 		if strings.EqualFold(r.Method, http.MethodTrace) || strings.EqualFold(r.Method, "TRACK") {
 			return added, unsupported("TRACE would send the credential back")
+		}
+		if header.JWT != nil {
+			token, refused := l.identityToken(*header.JWT)
+			if refused != nil {
+				return added, refused
+			}
+			added.header.Set(header.Name, header.Prefix+token)
+			continue
 		}
 		ref, refused := secretOf(header)
 		if refused != nil {
@@ -63,10 +72,18 @@ func encodeFor(prefix, value string) string {
 	return base64.StdEncoding.EncodeToString([]byte(value))
 }
 
-func secretOf(header egress.Header) (secrets.Ref, *refusal) {
-	if header.JWT != nil {
-		return secrets.Ref{}, &refusal{reason: NoProvider, detail: "the embedded runtime issues no actorJwt"}
+func (l *Link) identityToken(wanted egress.JWT) (string, *refusal) {
+	l.actor.mu.Lock()
+	who := identity.Actor{Atespace: l.actor.atespace, Name: l.actor.name, UID: l.actor.uid}
+	l.actor.mu.Unlock()
+	token, err := l.gateway.Issuer().Sign(who, wanted)
+	if err != nil {
+		return "", &refusal{SecretUnusable, "the runtime's signing key", "`axsync local keys` says why"}
 	}
+	return token, nil
+}
+
+func secretOf(header egress.Header) (secrets.Ref, *refusal) {
 	if !strings.HasPrefix(header.CredentialURI, provider) {
 		return secrets.Ref{}, &refusal{reason: NoProvider, detail: "the embedded runtime serves only " + provider}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/charmbracelet/log"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/identity"
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/secrets"
 )
@@ -37,6 +38,7 @@ type Config struct {
 	DenialsDir string
 	Ledger     *ledger.Ledger
 	Secrets    secrets.Store
+	SigningKey identity.KeyFile
 	Logger     *log.Logger
 }
 
@@ -74,7 +76,7 @@ func Open(config Config) (*Gateway, error) {
 		roots:   sync.OnceValue(func() roots { return loadRoots(config.Logger) }),
 		network: network{net.DefaultResolver.LookupNetIP, (&net.Dialer{Timeout: handshakeTimeout}).DialContext, net.InterfaceAddrs},
 	}
-	g.routes.Store(&routes{})
+	g.routes.Store(&routes{issuer: defaultIssuer})
 	g.restoreDenials()
 	var saving context.Context
 	saving, g.stopSaving = context.WithCancel(context.Background())
@@ -99,6 +101,11 @@ func (g *Gateway) Configure(settings Settings) error {
 		a.review()
 	}
 	return nil
+}
+
+// Issuer signs tasks' identity tokens.
+func (g *Gateway) Issuer() identity.Issuer {
+	return identity.Issuer{URL: g.routes.Load().issuer, Key: g.SigningKey}
 }
 
 // SetPolicy returns once the policy holds and all that it no longer allows is closed.

@@ -67,7 +67,8 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{Resolve: []string{"a.test"}}, {Resolve: []string{"a.test=10.0.0.1"}}, {Resolve: []string{"*.test=10.0.0.1:1"}},
 		{Resolve: []string{"a.test:0=10.0.0.1:1"}}, {Resolve: []string{"a.test=10.0.0.1:1", "a.test=10.0.0.1:2"}},
 		{AllowPrivate: []string{"*"}}, {AllowPrivate: []string{"10.0.0.0/33"}}, {AllowPrivate: []string{None, "a.test"}},
-		{GrantSecrets: []string{"team"}},
+		{GrantSecrets: []string{"team"}}, {Proxy: "proxy.test:3128"}, {Proxy: "socks5://proxy.test"}, {NoProxy: []string{"http://a.test"}},
+		{ProxyResolves: []string{"10.0.0.1"}}, {Issuer: "id.test"}, {Issuer: "https://id.test?a"}, {IssuerListen: "8080"}, {IssuerListen: ":0"},
 	} {
 		if settings.Check() == nil {
 			t.Errorf("%v passed", settings)

@@ -48,6 +48,8 @@ type world struct {
 
 	mu      sync.Mutex
 	answers map[string][]string
+	// servers maps an address to a further loopback server.
+	servers map[string]string
 	lookups []string
 	dials   []string
 }
@@ -59,7 +61,7 @@ func newWorld(t testing.TB, rules ...egress.Rule) *world {
 	g, err := Open(Config{Ledger: book, DenialsDir: t.TempDir(), Secrets: secrets.Store(t.TempDir()), Logger: log.New(io.Discard)})
 	testbed.Check(t, err)
 	t.Cleanup(g.Close)
-	w := &world{Gateway: g, t: t, trusted: x509.NewCertPool(), answers: map[string][]string{}, streamEnded: make(chan struct{}, 8)}
+	w := &world{Gateway: g, t: t, trusted: x509.NewCertPool(), answers: map[string][]string{}, servers: map[string]string{}, streamEnded: make(chan struct{}, 8)}
 	upstreamCA, err := newAuthority()
 	testbed.Check(t, err)
 	pool := x509.NewCertPool()
@@ -82,6 +84,9 @@ func newWorld(t testing.TB, rules ...egress.Rule) *world {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.dials = append(w.dials, address)
+			if server, ok := w.servers[address]; ok {
+				return net.Dial("tcp", server)
+			}
 			if strings.HasSuffix(address, "80") {
 				return net.Dial("tcp", plain.Listener.Addr().String())
 			}
@@ -104,6 +109,9 @@ func (w *world) resolve(_ context.Context, _, host string) (found []netip.Addr, 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.lookups = append(w.lookups, host)
+	if strings.HasPrefix(host, "unknown.") {
+		return nil, &net.DNSError{IsNotFound: true}
+	}
 	for _, text := range w.answers[host] {
 		found = append(found, netip.MustParseAddr(text))
 	}

@@ -20,6 +20,7 @@ const (
 	SecretUnusable     Reason = "SecretUnusable"
 	NoProvider         Reason = "NoProvider"
 	UntrustedServer    Reason = "UntrustedServer"
+	ProxyFailed        Reason = "ProxyFailed"
 	Unsupported        Reason = "Unsupported"
 	TooManyConnections Reason = "TooManyConnections"
 )
@@ -37,6 +38,7 @@ var meanings = map[Reason]struct {
 	SecretUnusable:     {"unreadable secret", http.StatusBadGateway},
 	NoProvider:         {"no such credential provider", http.StatusInternalServerError},
 	UntrustedServer:    {"the server's certificate does not verify", http.StatusBadGateway},
+	ProxyFailed:        {"no way through the proxy", http.StatusBadGateway},
 	Unsupported:        {"unsupported", http.StatusForbidden},
 	TooManyConnections: {"too many connections", http.StatusServiceUnavailable},
 }

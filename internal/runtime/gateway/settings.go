@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,8 +15,11 @@ import (
 	"github.com/axsync/axsync/egress"
 )
 
-// None as a setting's only value stands for the empty list.
+// None as a setting's only value clears it.
 const None = "none"
+
+// defaultIssuer is a URL that leads nowhere, for servers that are handed the keys.
+const defaultIssuer = "https://axsync.invalid"
 
 // Settings are what the runtime's owner adds to every policy. They grant no host.
 type Settings struct {
@@ -23,6 +29,15 @@ type Settings struct {
 	AllowPrivate []string `json:"allowPrivate,omitempty"`
 	// GrantSecrets holds ATESPACE=NAMESPACE.
 	GrantSecrets []string `json:"grantSecrets,omitempty"`
+	// Proxy is a URL. It may hold credentials, so only Masked settings are shown.
+	Proxy string `json:"proxy,omitempty"`
+	// NoProxy holds the items of a NO_PROXY variable.
+	NoProxy []string `json:"noProxy,omitempty"`
+	// ProxyResolves holds the host patterns whose names the proxy is given in place of an address.
+	ProxyResolves []string `json:"proxyResolves,omitempty"`
+	// Issuer is the URL in tasks' identity tokens, and IssuerListen where their keys are served.
+	Issuer       string `json:"issuer,omitempty"`
+	IssuerListen string `json:"issuerListen,omitempty"`
 }
 
 // Check says what is wrong with the settings.
@@ -31,9 +46,9 @@ func (s Settings) Check() error {
 	return err
 }
 
-// With replaces each list for which given has values.
+// With replaces each setting for which given has a value.
 func (s Settings) With(given Settings) Settings {
-	choose := func(old, given []string) []string {
+	list := func(old, given []string) []string {
 		if len(given) == 0 {
 			return old
 		}
@@ -42,7 +57,35 @@ func (s Settings) With(given Settings) Settings {
 		}
 		return slices.Compact(slices.Sorted(slices.Values(given)))
 	}
-	return Settings{choose(s.Resolve, given.Resolve), choose(s.AllowPrivate, given.AllowPrivate), choose(s.GrantSecrets, given.GrantSecrets)}
+	single := func(old, given string) string {
+		if given == None {
+			return ""
+		}
+		return cmp.Or(given, old)
+	}
+	return Settings{
+		list(s.Resolve, given.Resolve), list(s.AllowPrivate, given.AllowPrivate), list(s.GrantSecrets, given.GrantSecrets),
+		single(s.Proxy, given.Proxy), list(s.NoProxy, given.NoProxy), list(s.ProxyResolves, given.ProxyResolves),
+		single(s.Issuer, given.Issuer), single(s.IssuerListen, given.IssuerListen),
+	}
+}
+
+// proxyLogin also finds the credentials in a URL that does not parse.
+var proxyLogin = regexp.MustCompile(`(?s)^(https?://)?.*@`)
+
+// Masked hides the proxy's user too, which may be a token.
+func (s Settings) Masked() Settings {
+	s.Proxy = proxyLogin.ReplaceAllString(s.Proxy, "${1}***@")
+	return s
+}
+
+// IssuerURL is the iss claim of tasks' identity tokens.
+func (s Settings) IssuerURL() string {
+	host, _, _ := net.SplitHostPort(s.IssuerListen)
+	if s.Issuer != "" || host == "" || net.ParseIP(host).IsUnspecified() {
+		return cmp.Or(s.Issuer, defaultIssuer)
+	}
+	return "http://" + s.IssuerListen
 }
 
 type setting struct {
@@ -51,15 +94,24 @@ type setting struct {
 	add    func(*routes, string) error
 }
 
+// each masks the values, since they end up in messages.
 func (s Settings) each() []setting {
+	single := func(value string) []string {
+		return slices.DeleteFunc([]string{value}, func(v string) bool { return v == "" })
+	}
 	return []setting{
 		{"--resolve", s.Resolve, (*routes).addMapping},
 		{"--allow-private", s.AllowPrivate, (*routes).addPrivate},
 		{"--grant-secrets", s.GrantSecrets, (*routes).addGrant},
+		{"--proxy", single(s.Masked().Proxy), func(r *routes, _ string) error { return r.setProxy(s.Proxy, s.NoProxy) }},
+		{"--no-proxy", s.NoProxy, checkNoProxy},
+		{"--proxy-resolves", s.ProxyResolves, (*routes).addProxyName},
+		{"--issuer", single(s.Issuer), checkIssuer},
+		{"--issuer-listen", single(s.IssuerListen), checkListen},
 	}
 }
 
-// Flags spells the settings as on a command line.
+// Flags spells the Masked settings as on a command line.
 func (s Settings) Flags() []string {
 	var flags []string
 	for _, setting := range s.each() {
@@ -71,7 +123,9 @@ func (s Settings) Flags() []string {
 }
 
 // Equal compares settings that With has put in order.
-func (s Settings) Equal(other Settings) bool { return slices.Equal(s.Flags(), other.Flags()) }
+func (s Settings) Equal(other Settings) bool {
+	return s.Proxy == other.Proxy && slices.Equal(s.Flags(), other.Flags())
+}
 
 func (s Settings) String() string { return cmp.Or(strings.Join(s.Flags(), " "), "no settings") }
 
@@ -81,6 +135,10 @@ type routes struct {
 	privateRanges []netip.Prefix
 	privateHosts  egress.Policy
 	grants        map[grant]bool
+	// proxy is nil if there is none.
+	proxy      func(*url.URL) (*url.URL, error)
+	proxyNames egress.Policy
+	issuer     string
 }
 
 type hostPort struct {
@@ -91,7 +149,7 @@ type hostPort struct {
 type grant struct{ atespace, namespace string }
 
 func (s Settings) parse() (*routes, error) {
-	r := &routes{mapped: map[hostPort]netip.AddrPort{}, grants: map[grant]bool{}}
+	r := &routes{mapped: map[hostPort]netip.AddrPort{}, grants: map[grant]bool{}, issuer: s.IssuerURL()}
 	for _, setting := range s.each() {
 		for _, value := range setting.values {
 			if value == None {
@@ -144,6 +202,53 @@ func (r *routes) addGrant(text string) error {
 		return errors.New("write ATESPACE=NAMESPACE, each of lowercase letters, digits and hyphens")
 	}
 	r.grants[grant{atespace, namespace}] = true
+	return nil
+}
+
+// isPlainURL reports whether address is of HTTP, and has a host but no query or fragment.
+func isPlainURL(address *url.URL) bool {
+	return (address.Scheme == "http" || address.Scheme == "https") && address.Hostname() != "" && address.RawQuery == "" && address.Fragment == ""
+}
+
+func (r *routes) setProxy(text string, except []string) error {
+	address, err := url.Parse(text) // its error would quote the password
+	if err != nil || !isPlainURL(address) || strings.Trim(address.Path, "/") != "" {
+		return errors.New("write http://HOST:PORT or https://HOST:PORT, and percent-encode a USER:PASSWORD@ in it")
+	}
+	r.proxy = proxyChooser(text, except)
+	return nil
+}
+
+func checkNoProxy(_ *routes, text string) error {
+	if strings.Contains(text, "://") || len(strings.Fields(text)) > 1 {
+		return errors.New("write domains, addresses or CIDR ranges, separated by commas")
+	}
+	return nil
+}
+
+func (r *routes) addProxyName(text string) error {
+	host := strings.ToLower(text)
+	if egress.CheckHost(host) != nil {
+		return errors.New(`write a name, "*." and a name, or "*"`)
+	}
+	r.proxyNames = egress.NewPolicy(append(r.proxyNames, egress.Rule{Host: host}))
+	return nil
+}
+
+func checkIssuer(_ *routes, text string) error {
+	address, err := url.Parse(text)
+	if err != nil || !isPlainURL(address) || address.User != nil {
+		return errors.New("write an https or http URL with no user, query or fragment")
+	}
+	return nil
+}
+
+func checkListen(_ *routes, text string) error {
+	_, portText, _ := net.SplitHostPort(text)
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil || port == 0 {
+		return errors.New("write HOST:PORT, or :PORT for every address, with a port from 1 to 65535")
+	}
 	return nil
 }
 

@@ -169,8 +169,7 @@ func TestAChangeClosesOnlyWhatItNoLongerAllows(t *testing.T) {
 func TestCredentials(t *testing.T) {
 	w := newWorld(t, rule(egress.HTTPS, "a.x.test", 443, keyURI),
 		rule(egress.HTTPS, "lent.x.test", 443, "ate-secret://k8s.io/default/other/model/key"),
-		rule(egress.HTTPS, "vault.x.test", 443, "ate-secret://vault.test/a/b"),
-		egress.Rule{Protocol: egress.HTTPS, Host: "jwt.x.test", Port: 443, Headers: []egress.Header{{Name: "authorization", JWT: &egress.JWT{}}}})
+		rule(egress.HTTPS, "vault.x.test", 443, "ate-secret://vault.test/a/b"))
 	client := w.client(true)
 	wantStart(t, get(client, "https://a.x.test/"), refused+"a.x.test:443: missing secret: team/model/key")
 	wantStart(t, get(client, "https://a.x.test/", func(r *http.Request) { clear(r.Header) }), "200 a.x.test/ key=[]")
@@ -184,7 +183,6 @@ func TestCredentials(t *testing.T) {
 	testbed.Check(t, w.Configure(Settings{GrantSecrets: []string{"team=other"}}))
 	wantStart(t, get(client, "https://lent.x.test/"), `200 lent.x.test/ key=["Bearer theirs"]`)
 	wantStart(t, get(client, "https://vault.x.test/"), "500 ")
-	wantStart(t, get(client, "https://jwt.x.test/"), "500 ")
 }
 
 func TestConnectionsAreLimitedAndGivenBack(t *testing.T) {

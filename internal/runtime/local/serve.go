@@ -32,7 +32,7 @@ var ErrAlreadyServed = errors.New("another runtime serves this home")
 type Options struct {
 	// Sandbox is Namespaces, Simulated, or empty for what the home last used, else Namespaces.
 	Sandbox string
-	// Each list in Settings that has values replaces the one that the home remembers.
+	// Each of Settings that has a value replaces the one that the home remembers.
 	Settings gateway.Settings
 	// Version is that of this program.
 	Version string
@@ -154,6 +154,7 @@ func (h Home) serve(ctx context.Context, server *control.Server, way *keptGatewa
 	for trim := time.Tick(logCheckInterval); ; {
 		select {
 		case <-trim:
+			way.publishKeys()
 			if err := h.trimLog(); err != nil {
 				logger.Warn("could not trim the log", "err", err)
 			}

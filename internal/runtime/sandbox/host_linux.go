@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -76,6 +78,9 @@ func Open(dir string, trustBundle func() []byte, logger *log.Logger, hidden ...s
 	h.supervisor.claimCgroups()
 	return h, nil
 }
+
+// UseProxy chooses the proxy of image pulls. Call it before the first Start.
+func (h *Host) UseProxy(choose func(*http.Request) (*url.URL, error)) { h.images.UseProxy(choose) }
 
 // Unenforced says which limits the kernel does not enforce, and why. It is empty when all hold.
 func (h *Host) Unenforced() string {

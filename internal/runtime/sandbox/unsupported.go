@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
+	"net/url"
 
 	"github.com/charmbracelet/log"
 )
@@ -36,6 +38,9 @@ func (*Host) Start(context.Context, Spec) (*Sandbox, error) { return nil, errUns
 
 // Unenforced is the reason of Check.
 func (*Host) Unenforced() string { return errUnsupported.Error() }
+
+// UseProxy has no pull to send through one.
+func (*Host) UseProxy(func(*http.Request) (*url.URL, error)) {}
 
 // CollectImages has none to remove.
 func (*Host) CollectImages([]string) error { return nil }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -54,6 +56,8 @@ type Store struct {
 	logger *log.Logger
 	adopt  func(root string) error
 	limit  budget
+	// transport is the store's own, so that it can have a proxy.
+	transport *http.Transport
 
 	pulls    singleflight.Group
 	lifetime context.Context
@@ -75,15 +79,20 @@ func Open(dir string, logger *log.Logger, adopt func(root string) error) (*Store
 		return nil, fmt.Errorf("opening the image cache: %w", err)
 	}
 	s := &Store{dir: dir, logger: logger, adopt: adopt, holds: map[string]int{}, limit: budget{bytes: maxBytes, entries: maxEntries}}
+	s.transport = remote.DefaultTransport.(*http.Transport).Clone()
 	s.lifetime, s.cancel = context.WithCancel(context.Background())
 	return s, nil
 }
+
+// UseProxy replaces the environment's choice of a proxy. Call it before the first Get.
+func (s *Store) UseProxy(choose func(*http.Request) (*url.URL, error)) { s.transport.Proxy = choose }
 
 // Close abandons the pulls under way and waits for them to end.
 func (s *Store) Close() {
 	s.cancel()
 	s.pulling.Lock()
 	defer s.pulling.Unlock()
+	s.transport.CloseIdleConnections()
 }
 
 // Get returns the image that a reference with a digest names. Callers share one pull, which
@@ -125,9 +134,9 @@ func load(dir string) (Image, error) {
 	return image, err
 }
 
-func find(ctx context.Context, digest name.Digest) (v1.Image, error) {
+func (s *Store) find(ctx context.Context, digest name.Digest) (v1.Image, error) {
 	return remote.Image(digest, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),
-		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+		remote.WithTransport(s.transport), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
 }
 
 // learnUser completes an image that was stored without its USER. A registry that is gone must
@@ -135,7 +144,7 @@ func find(ctx context.Context, digest name.Digest) (v1.Image, error) {
 func (s *Store) learnUser(ctx context.Context, digest name.Digest, dir string, cached Image) (Image, error) {
 	ctx, cancel := context.WithTimeout(ctx, configTimeout)
 	defer cancel()
-	source, err := find(ctx, digest)
+	source, err := s.find(ctx, digest)
 	if err == nil {
 		err = saveConfig(source, filepath.Join(dir, configFile))
 	}
@@ -156,7 +165,7 @@ func (s *Store) pull(digest name.Digest, dir string) error {
 	}
 	ctx, cancel := context.WithTimeout(s.lifetime, pullTimeout)
 	defer cancel()
-	source, err := find(ctx, digest)
+	source, err := s.find(ctx, digest)
 	if err != nil {
 		return err
 	}

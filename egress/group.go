@@ -16,10 +16,13 @@ type Group struct {
 	Headers  []Header
 }
 
-// Groups packs the policy for Substrate, which refuses more than MaxGroups.
+// Groups packs the policy for Substrate, which refuses more than MaxGroups. What IsExtra is left out.
 func (p Policy) Groups() []Group {
 	var groups []Group
 	for _, rule := range p {
+		if rule.Protocol == TCP {
+			continue
+		}
 		i := slices.IndexFunc(groups, func(g Group) bool {
 			return g.Port == rule.Port && g.Protocol == rule.Protocol && len(g.Hosts) < MaxHostsPerGroup &&
 				slices.EqualFunc(g.Headers, rule.Headers, Header.Equal)

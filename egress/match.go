@@ -14,7 +14,7 @@ func (p Policy) Match(host string, port int, tls bool) (Rule, bool) {
 	for _, pattern := range PatternsCovering(host) {
 		for _, candidate := range [...]int{port, AnyPort} {
 			i, found := slices.BinarySearchFunc(p, Rule{Host: pattern, Port: candidate}, compareTargets)
-			if found && p[i].Protocol.IsTLS() == tls {
+			if found && p[i].Protocol.carries(tls) {
 				return p[i], true
 			}
 		}
@@ -32,7 +32,7 @@ func (p Policy) Reaching(host string, port int) []Rule {
 			rules = append(rules, rule)
 		}
 	}
-	return rules
+	return slices.CompactFunc(rules, func(a, b Rule) bool { return a.Protocol == b.Protocol })
 }
 
 // Names reports whether any rule covers host, which decides whether DNS answers for it.

@@ -3,7 +3,7 @@ package egress
 import "slices"
 
 // Narrows reports whether a task can do less under after than under before, and nothing
-// more: it has no new host, port or credential, and no weaker protocol.
+// more: it has no new host, port, right or credential, and no weaker protocol.
 func Narrows(before, after Policy) bool {
 	change := Compare(before, after)
 	return change.Revokes() && !change.Grants()
@@ -46,6 +46,9 @@ func losesPartOf(rule Rule, before, after Policy) bool {
 		had, _ := before.covering(cell)
 		has, stays := after.covering(cell)
 		if !stays || isWeaker(had.Protocol, has.Protocol) && rule.Protocol == had.Protocol {
+			return true
+		}
+		if len(had.rightsBeyond(has, true)) > 0 && len(rule.rightsBeyond(has, true)) > 0 {
 			return true
 		}
 		for _, header := range rule.Headers {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strconv"
 )
@@ -20,10 +21,14 @@ const (
 	HTTPS Protocol = "https"
 	// Passthrough is TLS that the gateway forwards unread.
 	Passthrough Protocol = "tls"
+	// TCP is any bytes, forwarded unread. Its rule names one host and one port.
+	TCP Protocol = "tcp"
 )
 
 // IsTLS reports whether the protocol's rules compete for TLS connections.
 func (p Protocol) IsTLS() bool { return p != HTTP }
+
+func (p Protocol) carries(tls bool) bool { return p == TCP || p.IsTLS() == tls }
 
 const (
 	// AnyHost is the pattern that covers every name.
@@ -39,6 +44,9 @@ type Rule struct {
 	Port     int      `json:"port"`
 	Protocol Protocol `json:"protocol"`
 	Headers  []Header `json:"headers,omitempty"`
+	// Requests and Meter need a named host, and a protocol that the gateway reads.
+	Requests *Requests `json:"requests,omitempty"`
+	Meter    Meter     `json:"meter,omitzero"`
 }
 
 // Header is a request header whose value the gateway replaces outside the sandbox.
@@ -103,10 +111,13 @@ func (p Policy) Targets() []string {
 
 // Equal reports whether both policies have the same rules.
 func (p Policy) Equal(other Policy) bool {
-	return slices.EqualFunc(p, other, func(a, b Rule) bool {
-		return a.Host == b.Host && a.Port == b.Port && a.Protocol == b.Protocol &&
-			slices.EqualFunc(a.Headers, b.Headers, Header.Equal)
-	})
+	return slices.EqualFunc(p, other, func(a, b Rule) bool { return a.Host == b.Host && a.Port == b.Port && a.IsTreatedAs(b) })
+}
+
+// IsTreatedAs reports whether two rules differ in their targets at most.
+func (r Rule) IsTreatedAs(other Rule) bool {
+	return r.Protocol == other.Protocol && slices.EqualFunc(r.Headers, other.Headers, Header.Equal) &&
+		r.Requests.Equal(other.Requests) && r.Meter == other.Meter
 }
 
 // Equal reports whether both headers send the same value.
@@ -123,6 +134,9 @@ func (p Policy) Digest() string {
 		text = strconv.AppendInt(append(text, ' '), int64(rule.Port), 10)
 		for _, header := range rule.Headers {
 			text = header.appendTo(text)
+		}
+		if rule.isRestricted() {
+			text = fmt.Appendf(text, " %q %t %t", rule.Rights(), rule.Requests != nil, rule.Meter.Trajectory)
 		}
 		text = append(text, '\n')
 	}

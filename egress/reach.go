@@ -8,7 +8,7 @@ import (
 // Change is how reach differs between two policies. It speaks of what can be reached, not
 // of text: dropping a host that a wildcard still covers removes nothing.
 type Change struct {
-	// Added and Removed are targets, and never nil.
+	// Added and Removed are entries: a target, or a target and a right. They are never nil.
 	Added   []string `json:"added"`
 	Removed []string `json:"removed"`
 
@@ -49,13 +49,17 @@ func Compare(before, after Policy) Change {
 			change.Strengthened = append(change.Strengthened, target)
 		}
 	}
+	if before.HasExtras() || after.HasExtras() {
+		change.Added = append(change.Added, rightsBeyond(after, before, false)...)
+		change.Removed = append(change.Removed, rightsBeyond(before, after, true)...)
+	}
 	return change
 }
 
-// Grants reports whether the change gives reach, a weaker protocol or a credential.
+// Grants reports whether the change gives reach, a right, a weaker protocol or a credential.
 func (c Change) Grants() bool { return len(c.Added)+len(c.CredentialsAdded) > 0 }
 
-// Revokes reports whether the change takes reach or a credential away.
+// Revokes reports whether the change takes reach, a right or a credential away.
 func (c Change) Revokes() bool {
 	return len(c.Removed)+len(c.Strengthened)+len(c.CredentialsRemoved) > 0
 }
@@ -70,7 +74,11 @@ func (p Policy) covering(rule Rule) (Rule, bool) {
 func beyond(p, other Policy) []string {
 	targets := []string{}
 	for _, rule := range p {
-		if _, covered := other.covering(rule); !covered {
+		_, covered := other.covering(rule)
+		if rule.Protocol == TCP {
+			covered = other.Reaching(rule.Host, rule.Port) != nil
+		}
+		if !covered {
 			targets = append(targets, rule.Target())
 		}
 	}
@@ -124,7 +132,10 @@ func cells(p, other Policy, chosen func(Rule) bool) []Rule {
 }
 
 func overlapOf(a, b Rule) (Rule, bool) {
-	if a.Protocol.IsTLS() != b.Protocol.IsTLS() || a.Port != b.Port && a.Port != AnyPort && b.Port != AnyPort {
+	if a.Protocol == TCP {
+		a.Protocol = b.Protocol
+	}
+	if !b.Protocol.carries(a.Protocol.IsTLS()) || a.Port != b.Port && a.Port != AnyPort && b.Port != AnyPort {
 		return Rule{}, false
 	}
 	cell := Rule{Host: a.Host, Port: max(a.Port, b.Port), Protocol: a.Protocol}
@@ -141,39 +152,4 @@ func (h Header) Source() string {
 		return "the task's identity token for " + strings.Join(h.JWT.Audiences, ", ")
 	}
 	return h.CredentialURI
-}
-
-// Intersect returns a policy that allows nothing beyond either one. It holds while a task's
-// old code has lost what was revoked and must not get what is granted.
-func Intersect(before, after Policy) Policy {
-	both := intersect(before, after, true)
-	// A wildcard's headers could reach a host that a narrower rule shielded.
-	if len(credentialsBeyond(both, before))+len(credentialsBeyond(both, after)) > 0 {
-		return intersect(before, after, false)
-	}
-	return both
-}
-
-func intersect(before, after Policy, wildcardHeaders bool) Policy {
-	// Where two rules cross, what both allow is the target of neither.
-	crossings := cells(before, after, func(rule Rule) bool { return IsWildcard(rule.Target()) })
-	var rules []Rule
-	for _, rule := range slices.Concat(after, before, crossings) {
-		old, wasAllowed := before.covering(rule)
-		next, staysAllowed := after.covering(rule)
-		if !wasAllowed || !staysAllowed {
-			continue
-		}
-		rule.Protocol, rule.Headers = next.Protocol, nil
-		if isWeaker(next.Protocol, old.Protocol) {
-			rule.Protocol = old.Protocol
-		}
-		if wildcardHeaders || !IsWildcard(rule.Target()) {
-			rule.Headers = slices.DeleteFunc(slices.Clone(next.Headers), func(header Header) bool {
-				return !slices.ContainsFunc(old.Headers, header.Equal)
-			})
-		}
-		rules = append(rules, rule)
-	}
-	return NewPolicy(rules)
 }

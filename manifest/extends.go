@@ -29,7 +29,7 @@ func (r *resolver) gateway(n *node, doc *document) *Gateway {
 	}
 	d := newDerivation(doc.gateway)
 	for _, b := range bases {
-		if !r.config.scope.allowance.spend(gatewayHostCost * len(b.gateway.Egress)) {
+		if !r.config.scope.allowance.spend(gatewayHostCost * (len(b.gateway.Egress) + len(b.gateway.requests))) {
 			return nil
 		}
 		d.inherit(b.gateway, b.at)
@@ -37,10 +37,13 @@ func (r *resolver) gateway(n *node, doc *document) *Gateway {
 	for _, entry := range entries {
 		n.meets = append(n.meets, d.apply(entry)...)
 	}
+	for _, entry := range entries {
+		n.meets = append(n.meets, d.reached(entry.gives)...)
+	}
+	gateway := d.finish()
 	for _, problem := range d.errors {
 		n.fail(problem)
 	}
-	gateway := d.finish()
 	if !fitsSubstrate(gateway.Egress) {
 		n.fail(errorAt(doc.Position, n.key.String()+" with its layers "+tooManyRules, ""))
 		return nil

@@ -125,6 +125,8 @@ type Gateway struct {
 	removals map[target]Origin
 	// guessed has the rules whose protocol follows from their port, and so yields to a URL's scheme.
 	guessed set[target]
+	// requests has the request rules by host. Egress holds them too.
+	requests map[string]hostRequests
 	// layerFiles hold its bases, and the Settings documents that match it or them.
 	layerFiles []string
 	// depth counts the longest row of Gateways that it extends.

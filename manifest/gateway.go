@@ -74,7 +74,7 @@ func fitsSubstrate(policy egress.Policy) bool {
 	// Packing slows down with the number of groups, so a hopeless policy is refused first.
 	treatments := map[string]bool{}
 	for _, rule := range policy {
-		rule.Host = ""
+		rule.Host, rule.Requests, rule.Meter = "", nil, egress.Meter{}
 		treatments[egress.Policy{rule}.Digest()] = true
 	}
 	return len(treatments) <= egress.MaxGroups && len(policy.Groups()) <= egress.MaxGroups

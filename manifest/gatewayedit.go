@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +15,10 @@ type gatewayEdit struct {
 	extends []extension
 	add     []sourcedRule
 	remove  []removal
+	tcp     []sourcedRule
+	// requests has rules by host, and reached claims for each that some matched Gateway allows the host.
+	requests map[string]hostRequests
+	reached  map[string]*claim
 	// matches claims that the entry matches some Gateway.
 	matches *claim
 }
@@ -61,11 +67,31 @@ func readGatewayEdit(f fields) gatewayEdit {
 			edit.remove = append(edit.remove, r)
 		}
 	}
+	for _, item := range f.get("tcp").list() {
+		if rule, ok := item.required().tcpRule(); ok {
+			edit.tcp = append(edit.tcp, sourcedRule{rule, item.position()})
+		}
+	}
+	edit.requests, edit.reached = f.get("requests").requestRules(), map[string]*claim{}
+	for host, rules := range edit.requests {
+		// The host that was meant would take any request, unnoticed.
+		edit.reached[host] = &claim{errorAt(rules.at, "requests limits nothing: no Gateway that the entry matches allows "+host,
+			"correct the host or the match, list the host in the Gateway or under add, or drop its rules")}
+	}
 	return edit
 }
 
+func (v value) tcpRule() (egress.Rule, bool) {
+	at, isRead := v.hostAndPort(egress.AnyPort)
+	if isRead && (at.port == egress.AnyPort || egress.IsWildcard(at.host)) {
+		v.fail("must name one host and one port", "write it as db.example.com:5432")
+		return egress.Rule{}, false
+	}
+	return egress.Rule{Host: at.host, Port: at.port, Protocol: egress.TCP}, isRead
+}
+
 func (e gatewayEdit) claims() []*claim {
-	all := []*claim{e.matches}
+	all := slices.AppendSeq([]*claim{e.matches}, maps.Values(e.reached))
 	for _, r := range e.remove {
 		all = append(all, r.finds)
 	}

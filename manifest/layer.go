@@ -60,7 +60,7 @@ func (l *layer) addTaskEntry(selector Selector, v value, given assignments) {
 
 func (l *layer) readGateways(v value) {
 	for _, item := range v.list() {
-		f := item.fields("match", "extends", "add", "remove")
+		f := item.fields("match", "extends", "add", "remove", "tcp", "requests")
 		l.gateways = append(l.gateways,
 			&layerEntry[gatewayEdit]{l.selector(f.get("match")), rank{l.source, len(l.gateways)}, item.position(), readGatewayEdit(f)})
 	}

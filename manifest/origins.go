@@ -2,8 +2,6 @@ package manifest
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/axsync/axsync/egress"
 )
@@ -85,7 +83,7 @@ func (g *Gateway) Removal(host string, port int) (Origin, bool) {
 func (g *Gateway) Trace(change egress.Change) map[string][]Origin {
 	origins := map[string][]Origin{}
 	for _, text := range change.Added {
-		origins[text] = g.origins[parseTarget(text)]
+		origins[text] = g.OriginsOf(text)
 	}
 	for _, text := range change.Removed {
 		at := parseTarget(text)
@@ -96,11 +94,20 @@ func (g *Gateway) Trace(change egress.Change) map[string][]Origin {
 	return origins
 }
 
-// parseTarget reads what egress.Rule.Target writes.
-func parseTarget(text string) target {
-	host, digits, _ := strings.Cut(text, ":")
-	port, _ := strconv.Atoi(digits) // "*" gives egress.AnyPort.
-	return target{host, port}
+// RightLine returns the line of requests that gives a right at a host, or takes other requests from it.
+func (g *Gateway) RightLine(entry string) (Origin, bool) {
+	_, right := egress.SplitEntry(entry)
+	rules := g.requests[egress.EndpointOf(entry).Host]
+	at, isFound := rules.lines[right]
+	if right == egress.OtherRequests && rules.Requests != nil {
+		at, isFound = rules.at, true
+	}
+	return Origin{Place: Place{g.Key, at}}, isFound
+}
+
+func parseTarget(entry string) target {
+	endpoint := egress.EndpointOf(entry)
+	return target{endpoint.Host, endpoint.Port}
 }
 
 // LayerFiles lists, sorted, the files of the Settings documents and base Gateways that have a say in a task.
@@ -114,6 +121,11 @@ func (f *Fleet) OriginsOf(key Key, target string) (origins []Origin) {
 		return gateway.OriginsOf(target)
 	}
 	if task := f.Tasks.Get(key); task != nil {
+		if gateway := f.GatewayOf(task); gateway != nil {
+			if line, isFound := gateway.RightLine(target); isFound {
+				return []Origin{line}
+			}
+		}
 		for _, rule := range rulesFor(task.Egress, target) {
 			origins = append(origins, f.Origins(task, rule)...)
 		}
@@ -123,6 +135,9 @@ func (f *Fleet) OriginsOf(key Key, target string) (origins []Origin) {
 
 // OriginsOf returns the lines by which the Gateway allows a target.
 func (g *Gateway) OriginsOf(target string) (origins []Origin) {
+	if line, isFound := g.RightLine(target); isFound {
+		return []Origin{line}
+	}
 	for _, rule := range rulesFor(g.Egress, target) {
 		origins = append(origins, g.Origins(rule)...)
 	}
@@ -130,7 +145,6 @@ func (g *Gateway) OriginsOf(target string) (origins []Origin) {
 }
 
 func rulesFor(policy egress.Policy, target string) []egress.Rule {
-	host, digits, _ := strings.Cut(target, ":")
-	port, _ := strconv.Atoi(digits) // "*" gives egress.AnyPort.
-	return policy.Reaching(host, port)
+	endpoint := egress.EndpointOf(target)
+	return policy.Reaching(endpoint.Host, endpoint.Port)
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,6 +39,9 @@ func reachOf(p parts) reach {
 				b.lacks(workspace.Key, need)
 			}
 		}
+		if p.gateway != nil && len(p.gateway.requests) > 0 {
+			b.warnings = append(b.warnings, refusedNeeds(workspace, p.gateway)...)
+		}
 	}
 	for _, token := range p.tokens {
 		// A token opens no host.
@@ -48,13 +52,28 @@ func reachOf(p parts) reach {
 	if p.model != nil && p.model.api != nil && !b.admit(p.model.api.Rule) && p.modelNeeded {
 		b.lacks(p.model.Key, *p.model.api)
 	}
-	if b.built = len(b.exact) > 0; b.built {
-		b.policy = egress.NewPolicy(slices.Concat(slices.Collect(maps.Values(b.exact)), b.policy))
-		if !fitsSubstrate(b.policy) {
-			b.problem = tooManyRules
-		}
+	b.built = len(b.exact) > 0 || p.meter != egress.Meter{}
+	if b.built {
+		b.build(p)
 	}
 	return b.reach
+}
+
+func (b *reachBuilder) build(p parts) {
+	b.policy = egress.NewPolicy(slices.Concat(slices.Collect(maps.Values(b.exact)), b.policy))
+	var unruled, unmetered string
+	if b.gateway != nil {
+		b.policy, unruled = restrict(b.policy, b.gateway.requests)
+	}
+	if p.meter != (egress.Meter{}) {
+		b.policy, unmetered = meterModelHosts(b.policy, p.model, p.meter)
+	}
+	if host := cmp.Or(unruled, unmetered); host != "" {
+		b.problem = bothWays(host)
+	}
+	if !fitsSubstrate(b.policy) {
+		b.problem = tooManyRules
+	}
 }
 
 func (b *reachBuilder) gatewayCarries(rule egress.Rule) bool {

@@ -27,6 +27,7 @@ type combination struct {
 	atespace    string
 	workspaces  string
 	tokens      string
+	meter       egress.Meter
 }
 
 // parts is what a task refers to.
@@ -36,6 +37,7 @@ type parts struct {
 	model      *Model
 	// tokens are the rules that would carry its Git tokens.
 	tokens []egress.Rule
+	meter  egress.Meter
 	// modelNeeded is false for a task with its own command, whose Model is merely its atespace's only one.
 	modelNeeded bool
 	sensitive   bool
@@ -85,7 +87,7 @@ func (r *resolver) follow(n *node, kind Kind, ref reference, p *parts) document 
 }
 
 func (r *resolver) parts(n *node, doc *document, chosen *choices) parts {
-	p := parts{sensitive: doc.sensitive, incomplete: doc.broken, tokens: chosen.tokenRules()}
+	p := parts{sensitive: doc.sensitive, incomplete: doc.broken, tokens: chosen.tokenRules(), meter: chosen.meter()}
 	for _, b := range doc.task.bindings {
 		p.workspaces = append(p.workspaces, r.follow(n, KindWorkspace, b.workspace, &p).workspace)
 	}
@@ -146,6 +148,7 @@ func (r *resolver) task(n *node, doc *document) *Task {
 		n.fail(errorAt(doc.Position, n.key.String()+" "+reach.problem, ""))
 	}
 	chosen.checkTokens()
+	chosen.checkMeter()
 	for _, problem := range chosen.problems {
 		n.fail(problem)
 	}
@@ -169,7 +172,7 @@ func (r *resolver) reach(atespace string, p parts) reach {
 	for i, workspace := range p.workspaces {
 		names[i] = workspace.Name
 	}
-	key := combination{p.gateway, p.model, p.modelNeeded, atespace, strings.Join(names, " "), ""}
+	key := combination{p.gateway, p.model, p.modelNeeded, atespace, strings.Join(names, " "), "", p.meter}
 	if len(p.tokens) > 0 {
 		key.tokens = egress.NewPolicy(p.tokens).Digest()
 	}

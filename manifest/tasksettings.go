@@ -51,6 +51,9 @@ var taskSettings = []taskSetting{
 	setting("git.email", value.identity, func(c *choices, email string) { c.Launch.Git.Email = email }),
 	setting("git.tokens", located(value.gitTokens), func(c *choices, tokens given[map[string]gitToken]) { c.gitTokens = merged(c.gitTokens, tokens) }),
 	setting("mcp", located(value.mcpOptions), func(c *choices, servers given[map[string]launch.MCPOptions]) { c.mcp = merged(c.mcp, servers) }),
+	setting("budget.tokensPerRun", located(value.tokens), func(c *choices, tokens given[int]) { c.tokensPerRun = tokens }),
+	setting("budget.tokensPerDay", located(value.tokens), func(c *choices, tokens given[int]) { c.tokensPerDay = tokens }),
+	setting("trajectory", located(value.boolean), func(c *choices, isKept given[bool]) { c.trajectory = isKept }),
 	setting("runner", value.runner, func(c *choices, runner reference) {
 		c.Launch.OwnRunner, c.runnerAt = runner.name == imageRunner, runner.at
 	}),
@@ -69,6 +72,7 @@ var taskSettings = []taskSetting{
 // choices is a task while its settings are applied, with those that the resolver must follow.
 type choices struct {
 	Task
+	meterChoices
 	gatewayName, modelName reference
 	runnerAt               Position
 	agentHasSecret         bool

@@ -17,6 +17,7 @@ import (
 
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/substrate/ateapi"
+	"github.com/axsync/axsync/substrate/extras"
 )
 
 const (
@@ -122,7 +123,8 @@ func mayPass(method string, code codes.Code) bool {
 		return true
 	case codes.Aborted:
 		// An update's guard may be stale, so its caller reads again instead.
-		return method != ateapi.Control_UpdateActor_FullMethodName && method != ateapi.Control_UpdateActorEgressPolicy_FullMethodName
+		return method != ateapi.Control_UpdateActor_FullMethodName && method != ateapi.Control_UpdateActorEgressPolicy_FullMethodName &&
+			method != extras.Policies_SetPolicy_FullMethodName
 	case codes.ResourceExhausted:
 		// For a resume this means a full cluster, which outlasts these retries.
 		return method != ateapi.Control_ResumeActor_FullMethodName

@@ -25,11 +25,11 @@ type Policy struct {
 
 func policyOf(policy *ateapi.EgressPolicy) Policy {
 	return Policy{
-		Rules:   ateapi.PolicyOf(policy.GetRules()),
+		Rules:   policy.Egress(),
 		UID:     policy.GetMetadata().GetUid(),
 		Version: policy.GetMetadata().GetVersion(),
 		Written: policy.GetMetadata().GetUpdateTime().AsTime(),
-		unknown: policy.ProtoReflect().GetUnknown(),
+		unknown: policy.OtherUnknown(),
 	}
 }
 
@@ -64,6 +64,9 @@ func (w *Writer) setPolicy(ctx context.Context, actor *Actor, current Policy, ed
 		if err == nil {
 			return Policy{rules, written.GetMetadata().GetUid(), written.GetMetadata().GetVersion(), time.Now(), current.unknown}, nil
 		}
+		if lacksExtras(err) && rules.HasExtras() {
+			return w.narrowWithoutExtras(ctx, actor, current, rules)
+		}
 		moved := HasCode(err, codes.Aborted) || HasCode(err, codes.AlreadyExists) || HasCode(err, codes.NotFound)
 		if !moved || try == maxTries {
 			return current, err
@@ -83,6 +86,9 @@ func (w *Writer) setPolicy(ctx context.Context, actor *Actor, current Policy, ed
 }
 
 func (w *Writer) writePolicy(ctx context.Context, key manifest.Key, current Policy, rules egress.Policy) (*ateapi.EgressPolicy, error) {
+	if rules.HasExtras() || len(rules) > 0 && current.Rules.HasExtras() {
+		return w.writeExtraPolicy(ctx, key, current, rules)
+	}
 	policy := &ateapi.EgressPolicy{
 		Metadata: &ateapi.ResourceMetadata{Atespace: key.Atespace, Name: ateapi.PolicyName, Uid: current.UID, Version: current.Version},
 		Rules:    ateapi.PolicyRules(rules),

@@ -15,6 +15,8 @@ const (
 	UnknownRuleHost = "unknown-rule"
 )
 
+var unknownRule = egress.Rule{Host: UnknownRuleHost, Port: egress.AnyPort, Protocol: egress.Passthrough}
+
 // The ports of a rule that names none.
 const (
 	DefaultHTTPPort  = 80
@@ -73,7 +75,7 @@ func PolicyOf(rules []*EgressRule) egress.Policy {
 			flat = appendRules(flat, egress.Passthrough, r.Hostnames, portsOf(r.Ports, egress.AnyPort), nil)
 		}
 		if len(flat) == before {
-			flat = append(flat, egress.Rule{Host: UnknownRuleHost, Port: egress.AnyPort, Protocol: egress.Passthrough})
+			flat = append(flat, unknownRule)
 		}
 	}
 	return egress.NewPolicy(flat)

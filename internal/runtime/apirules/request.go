@@ -22,6 +22,10 @@ import (
 
 // Admit fills in the request's defaults, or returns InvalidArgument with the path of a bad field.
 func Admit(request proto.Message) error {
+	if write, isWrite := request.(interface{ GetEgressPolicy() *ateapi.EgressPolicy }); isWrite && write.GetEgressPolicy() != nil {
+		// A client may send back the extras that it read, but cannot write them this way.
+		write.GetEgressPolicy().SetExtras(nil)
+	}
 	if f := cmp.Or(unknownField(request.ProtoReflect()), checkRequest(request)); f != nil {
 		return status.Error(codes.InvalidArgument, strings.TrimPrefix(f.Error(), ": "))
 	}

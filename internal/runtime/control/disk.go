@@ -10,7 +10,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/apirules"
 	"github.com/axsync/axsync/substrate/ateapi"
+	"github.com/axsync/axsync/substrate/extras"
 )
 
 // handleDurably answers a call once what it saw and changed is on disk. While the disk takes
@@ -51,7 +53,11 @@ func (s *Server) narrows(request any) bool {
 		return len(r.EgressPolicy.Rules) == 0
 	case *ateapi.UpdateActorEgressPolicyRequest:
 		old, _ := get(s, s.policies, r.Actor)
-		return len(r.EgressPolicy.Rules) == 0 || egress.Narrows(ateapi.PolicyOf(old.GetRules()), ateapi.PolicyOf(r.EgressPolicy.Rules))
+		return len(r.EgressPolicy.Rules) == 0 || egress.Narrows(old.Egress(), r.EgressPolicy.Egress())
+	case *extras.SetPolicyRequest:
+		old, _ := get(s, s.policies, &ateapi.ObjectRef{Atespace: r.Atespace, Name: r.Actor})
+		policy, err := apirules.AdmitPolicy(r)
+		return err == nil && egress.Narrows(old.Egress(), policy.Egress())
 	}
 	return false
 }

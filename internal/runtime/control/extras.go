@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/substrate/extras"
@@ -15,5 +16,7 @@ type extrasServer struct {
 }
 
 func (extrasServer) Describe(context.Context, *extras.DescribeRequest) (*extras.Description, error) {
-	return &extras.Description{Settings: []string{launch.SecretsSetting}}, nil
+	return &extras.Description{Settings: []string{
+		launch.SecretsSetting, egress.RequestsSetting, egress.TCPSetting, egress.BudgetSetting, egress.TrajectorySetting,
+	}}, nil
 }

@@ -8,14 +8,18 @@ import (
 
 // CreateActorEgressPolicy gives an actor its one policy.
 func (s *Server) CreateActorEgressPolicy(_ context.Context, r *ateapi.CreateActorEgressPolicyRequest) (*ateapi.EgressPolicy, error) {
-	key := keyOf(r.Actor)
+	return s.createPolicy(r.Actor, r.EgressPolicy)
+}
+
+func (s *Server) createPolicy(actor *ateapi.ObjectRef, policy *ateapi.EgressPolicy) (*ateapi.EgressPolicy, error) {
+	key := keyOf(actor)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, err := need(s.actors, key); err != nil {
 		return nil, err
 	}
 	defer s.enforce(key)
-	return create(s.policies, key, r.EgressPolicy)
+	return create(s.policies, key, policy)
 }
 
 // GetActorEgressPolicy reads an actor's policy.
@@ -25,13 +29,19 @@ func (s *Server) GetActorEgressPolicy(_ context.Context, r *ateapi.GetActorEgres
 
 // UpdateActorEgressPolicy replaces the rules, whatever the actor is doing.
 func (s *Server) UpdateActorEgressPolicy(_ context.Context, r *ateapi.UpdateActorEgressPolicyRequest) (*ateapi.EgressPolicy, error) {
-	key, policy := keyOf(r.Actor), r.EgressPolicy
+	return s.updatePolicy(r.Actor, r.EgressPolicy, func(old *ateapi.EgressPolicy) { keepLimits(r.EgressPolicy, old) })
+}
+
+// updatePolicy lets complete finish the policy from the one that it replaces.
+func (s *Server) updatePolicy(actor *ateapi.ObjectRef, policy *ateapi.EgressPolicy, complete func(old *ateapi.EgressPolicy)) (*ateapi.EgressPolicy, error) {
+	key := keyOf(actor)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old, err := findGuarded(s.policies, key, policy.Metadata)
 	if err != nil {
 		return nil, err
 	}
+	complete(old)
 	policy.Metadata = nextVersion(old.Metadata)
 	s.policies.Put(key, policy)
 	s.enforce(key)
@@ -56,6 +66,6 @@ func (s *Server) DeleteActorEgressPolicy(_ context.Context, r *ateapi.DeleteActo
 func (s *Server) enforce(key string) {
 	if actor, ok := s.actors.Get(key); ok {
 		policy, _ := s.policies.Get(key)
-		s.driver.SetPolicy(actor.Metadata.Uid, policy.GetRules())
+		s.driver.SetPolicy(actor.Metadata.Uid, policy)
 	}
 }

@@ -129,6 +129,7 @@ func (s *Server) GRPC(book *ledger.Ledger) *grpc.Server {
 	ateapi.RegisterControlServer(server, s)
 	if s.cluster == nil {
 		extras.RegisterExtrasServer(server, extrasServer{ledger: book})
+		extras.RegisterPoliciesServer(server, policiesServer{server: s})
 	}
 	reflection.Register(server)
 	return server

@@ -38,7 +38,7 @@ func LikeCluster(d Driver, policyLag time.Duration) Driver {
 	return c
 }
 
-func (c *cluster) SetPolicy(uid string, rules []*ateapi.EgressRule) { c.policies.write(uid, rules) }
+func (c *cluster) SetPolicy(uid string, policy *ateapi.EgressPolicy) { c.policies.write(uid, policy) }
 
 func (c *cluster) Ended(string, *ateapi.ActorTemplate) *launch.Status { return nil }
 

@@ -10,36 +10,36 @@ import (
 // policyCache is the worst case of a cluster's gateway, which remembers a policy by the
 // actor's name, and which no write, suspend or delete makes forget.
 type policyCache struct {
-	enforce func(uid string, rules []*ateapi.EgressRule)
+	enforce func(uid string, policy *ateapi.EgressPolicy)
 	lag     time.Duration
 
 	mu      sync.Mutex
-	written map[string][]*ateapi.EgressRule // by uid
+	written map[string]*ateapi.EgressPolicy // by uid
 	byUID   map[string]*cachedPolicy
 	byName  map[string]*cachedPolicy
 }
 
 type cachedPolicy struct {
-	uid   string
-	rules []*ateapi.EgressRule
-	isUp  bool
+	uid    string
+	policy *ateapi.EgressPolicy
+	isUp   bool
 	// lastUse is when the actor last went down.
 	lastUse time.Time
 	// refresh is set while a write waits to be seen.
 	refresh *time.Timer
 }
 
-func newPolicyCache(enforce func(string, []*ateapi.EgressRule), lag time.Duration) *policyCache {
+func newPolicyCache(enforce func(string, *ateapi.EgressPolicy), lag time.Duration) *policyCache {
 	return &policyCache{
 		enforce: enforce, lag: lag,
-		written: map[string][]*ateapi.EgressRule{}, byUID: map[string]*cachedPolicy{}, byName: map[string]*cachedPolicy{},
+		written: map[string]*ateapi.EgressPolicy{}, byUID: map[string]*cachedPolicy{}, byName: map[string]*cachedPolicy{},
 	}
 }
 
-func (p *policyCache) write(uid string, rules []*ateapi.EgressRule) {
+func (p *policyCache) write(uid string, policy *ateapi.EgressPolicy) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.written[uid] = rules
+	p.written[uid] = policy
 	if entry := p.byUID[uid]; entry != nil {
 		p.expire(entry)
 	}
@@ -48,8 +48,8 @@ func (p *policyCache) write(uid string, rules []*ateapi.EgressRule) {
 // expire has an entry read again, as late as a cluster may. The caller holds p.mu.
 func (p *policyCache) expire(entry *cachedPolicy) {
 	read := func() {
-		entry.rules, entry.refresh = p.written[entry.uid], nil
-		p.enforce(entry.uid, entry.rules)
+		entry.policy, entry.refresh = p.written[entry.uid], nil
+		p.enforce(entry.uid, entry.policy)
 	}
 	left := p.lag
 	if !entry.isUp {
@@ -79,7 +79,7 @@ func (p *policyCache) use(actor *ateapi.ResourceMetadata) (down func()) {
 	entry := p.byName[name]
 	if entry.uid != actor.Uid {
 		entry.uid, p.byUID[actor.Uid] = actor.Uid, entry
-		p.enforce(actor.Uid, entry.rules)
+		p.enforce(actor.Uid, entry.policy)
 		p.expire(entry)
 	}
 	entry.isUp = true
@@ -95,5 +95,5 @@ func (p *policyCache) cutConnections(uid string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.enforce(uid, nil)
-	p.enforce(uid, p.byUID[uid].rules)
+	p.enforce(uid, p.byUID[uid].policy)
 }

@@ -15,7 +15,7 @@ type Driver interface {
 	Start(ctx context.Context, actor *ateapi.ResourceMetadata, template *ateapi.ActorTemplate) (Instance, error)
 	// SetPolicy returns once the rules hold for the actor, now and in its later runs. It may
 	// overlap the other calls, and it does not block.
-	SetPolicy(uid string, rules []*ateapi.EgressRule)
+	SetPolicy(uid string, policy *ateapi.EgressPolicy)
 	// Ended says how the template's run ended, from the files of a stopped actor, or is nil.
 	Ended(uid string, template *ateapi.ActorTemplate) *launch.Status
 	// Suspend ends an instance, which may be nil, and says how much of it the next Start brings

@@ -145,8 +145,8 @@ func (n *namespaces) prepareVolume(dir string, actor *ateapi.ResourceMetadata, v
 	}
 }
 
-func (n *namespaces) SetPolicy(uid string, rules []*ateapi.EgressRule) {
-	n.gateway.SetPolicy(uid, ateapi.PolicyOf(rules))
+func (n *namespaces) SetPolicy(uid string, policy *ateapi.EgressPolicy) {
+	n.gateway.SetPolicy(uid, policy.Egress())
 }
 
 func (n *namespaces) Suspend(_ string, instance Instance, flush bool) (_ ateapi.SnapshotFidelity, err error) {

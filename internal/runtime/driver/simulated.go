@@ -24,7 +24,7 @@ func (simulated) Start(context.Context, *ateapi.ResourceMetadata, *ateapi.ActorT
 	return &simulation{startedAt: time.Now().UTC()}, nil
 }
 
-func (simulated) SetPolicy(string, []*ateapi.EgressRule) {}
+func (simulated) SetPolicy(string, *ateapi.EgressPolicy) {}
 
 func (simulated) Ended(string, *ateapi.ActorTemplate) *launch.Status { return nil }
 

@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ func TestNetwork(t *testing.T) {
 	registry := imagetest.Registry(t, nil)
 	runScripts(t, "testdata/network", map[string]scriptCommand{
 		"start-upstream": startUpstream, "start-proxy": startProxy, "start-verifier": startVerifier, "free-address": freeAddress,
+		"start-database": startDatabase,
 		// push-image stores a shell in a registry that $REGISTRY_TLS serves as start-upstream would, and sets $DIGEST.
 		"push-image": func(ts *testscript.TestScript, _ bool, _ []string) {
 			path, err := exec.LookPath("busybox")
@@ -67,6 +69,17 @@ func freeAddress(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	ts.Setenv(args[0], listener.Addr().String())
 	ts.Check(listener.Close())
+}
+
+// start-database runs redis-server at $DATABASE.
+func startDatabase(ts *testscript.TestScript, _ bool, _ []string) {
+	if _, err := os.Stat("/usr/bin/redis-cli"); err != nil {
+		testbed.Skip(testOf(ts), "a task needs /usr/bin/redis-cli (on Debian: apt-get install redis-server)")
+	}
+	freeAddress(ts, false, []string{"DATABASE"})
+	host, port, _ := net.SplitHostPort(ts.Getenv("DATABASE"))
+	socket := strings.TrimPrefix(testbed.Redis(testOf(ts)), "unix://")
+	ts.Check(ts.Exec("redis-cli", "-s", socket, "config", "set", "bind", host, "port", port))
 }
 
 // start-verifier ISSUER serves at $VERIFIER what it makes of a request's bearer token. It

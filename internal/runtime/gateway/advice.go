@@ -15,6 +15,12 @@ const (
 
 const trustAdvice = "for a private CA, run `axsync local down` and start the runtime with SSL_CERT_FILE set"
 
+// What only a tcp rule lets through.
+var (
+	plainTCP    = unsupported("plain TCP, such as SSH, needs a tcp rule")
+	namelessTLS = unsupported("TLS without a server name (SNI) needs a tcp rule")
+)
+
 // Advice says how to end a denial, given the task's present policy.
 type Advice struct {
 	// AllowedNow says that the policy has since changed to allow it.
@@ -36,6 +42,9 @@ type Lines struct {
 }
 
 func advise(d Denial, policy egress.Policy) Advice {
+	if d.Message == plainTCP.Error() || d.Message == namelessTLS.Error() {
+		return adviseTCP(d.target(), policy)
+	}
 	switch d.Reason {
 	case NotInPolicy, WrongPort, WrongProtocol:
 		return adviseRule(d.target(), policy)
@@ -51,6 +60,16 @@ func advise(d Denial, policy egress.Policy) Advice {
 	}
 }
 
+func adviseTCP(t target, policy egress.Policy) Advice {
+	switch {
+	case t.hasTCPRule(policy):
+		return Advice{AllowedNow: true}
+	case strings.Contains(t.host, "*") || egress.CheckHost(t.host) != nil:
+		return Advice{Fix: "a tcp rule takes a name, so have the task connect by one"}
+	}
+	return Advice{Fix: fmt.Sprintf("if you expect that, add tcp: [%q] to its Gateway's entry under `gateways` in axsync.yaml", t.address())}
+}
+
 func adviseRule(t target, policy egress.Policy) Advice {
 	_, allowed := t.match(policy)
 	if _, isName := canonicalName(t.host); allowed || t.port == 0 && isName && policy.Names(t.host) {
@@ -61,7 +80,7 @@ func adviseRule(t target, policy egress.Policy) Advice {
 	}
 	note := ""
 	if t.port == 0 {
-		t.port, t.tls, note = httpsPort, true, " # if it speaks TLS on 443: only its DNS query was seen"
+		t.port, t.tls, note = httpsPort, true, " # if it speaks TLS on 443: only its DNS query was seen; a database or SSH needs the tcp setting"
 	}
 	kind := "http"
 	if t.tls {

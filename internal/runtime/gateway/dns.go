@@ -89,7 +89,8 @@ func (l *Link) answer(packet []byte) []byte {
 
 func (l *Link) lookUp(question dns.Question) (records []dns.RR, code int) {
 	name, isName := canonicalName(question.Name)
-	if !isName || !l.actor.currentPolicy().Names(name) {
+	policy := l.actor.currentPolicy()
+	if !isName || !policy.Names(name) {
 		switch question.Qtype {
 		case dns.TypeA:
 			l.actor.deny(target{host: name}, &refusal{reason: NotInPolicy})
@@ -102,7 +103,7 @@ func (l *Link) lookUp(question dns.Question) (records []dns.RR, code int) {
 	if question.Qtype != dns.TypeA {
 		return nil, dns.RcodeSuccess
 	}
-	address := fakeAddress(name)
+	address := l.addressFor(name, policy)
 	l.names.Add(address, name)
 	header := dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: answerSeconds}
 	return []dns.RR{&dns.A{Hdr: header, A: address.AsSlice()}}, dns.RcodeSuccess

@@ -2,7 +2,8 @@
 // Substrate's gateway does.
 //
 // The address that a task dials means nothing. The name in its request or its TLS hello is
-// checked against the policy, and the gateway resolves and dials that name itself.
+// checked against the policy, and the gateway resolves and dials that name itself. Only under
+// a tcp rule does the address stand for a name.
 package gateway
 
 import (
@@ -37,6 +38,7 @@ type Config struct {
 	// DenialsDir keeps what tasks were refused.
 	DenialsDir string
 	Ledger     *ledger.Ledger
+	Addresses  AddressBook
 	Secrets    secrets.Store
 	SigningKey identity.KeyFile
 	Logger     *log.Logger

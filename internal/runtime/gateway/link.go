@@ -6,11 +6,13 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
 )
@@ -88,6 +90,11 @@ func (l *Link) guessTarget(c net.Conn) target {
 	address := dialled(c)
 	name, known := l.names.Get(address.Addr())
 	if !known {
+		// The book also has other tasks' hosts, which this one must not learn.
+		name = l.gateway.Addresses.nameAt(address.Addr())
+		known = slices.ContainsFunc(l.actor.currentPolicy(), func(rule egress.Rule) bool { return rule.Host == name })
+	}
+	if !known {
 		name = address.Addr().String()
 	}
 	return target{host: name, port: int(address.Port())}
@@ -96,6 +103,10 @@ func (l *Link) guessTarget(c net.Conn) target {
 func (l *Link) serve(client *conn) {
 	if dialled(client) == nameServer {
 		l.serveDNSStream(client)
+		return
+	}
+	if t, ok := l.tcpTarget(client); ok {
+		l.serveTCPRule(client, t)
 		return
 	}
 	_ = client.SetDeadline(time.Now().Add(handshakeTimeout))
@@ -110,7 +121,7 @@ func (l *Link) serve(client *conn) {
 		l.serveTLS(client, opening.serverName)
 		return
 	case opensOther:
-		l.actor.deny(l.guessTarget(client), unsupported("plain TCP, such as SSH, cannot pass"))
+		l.actor.deny(l.guessTarget(client), plainTCP)
 	}
 	_ = client.Close()
 }

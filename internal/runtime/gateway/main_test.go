@@ -58,7 +58,7 @@ func newWorld(t testing.TB, rules ...egress.Rule) *world {
 	book, err := ledger.Open(t.TempDir(), log.New(io.Discard))
 	testbed.Check(t, err)
 	t.Cleanup(func() { _ = book.Close() })
-	g, err := Open(Config{Ledger: book, DenialsDir: t.TempDir(), Secrets: secrets.Store(t.TempDir()), Logger: log.New(io.Discard)})
+	g, err := Open(Config{Ledger: book, DenialsDir: t.TempDir(), Addresses: AddressBook(t.TempDir()), Secrets: secrets.Store(t.TempDir()), Logger: log.New(io.Discard)})
 	testbed.Check(t, err)
 	t.Cleanup(g.Close)
 	w := &world{Gateway: g, t: t, trusted: x509.NewCertPool(), answers: map[string][]string{}, servers: map[string]string{}, streamEnded: make(chan struct{}, 8)}

@@ -17,7 +17,7 @@ func (l *Link) serveTLS(client *conn, serverName string) {
 	if isName {
 		err = l.carryTLS(client, t)
 	} else {
-		t, err = l.guessTarget(client), unsupported("TLS without a server name (SNI) cannot pass")
+		t, err = l.guessTarget(client), namelessTLS
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		l.actor.deny(t, refused)
@@ -38,6 +38,11 @@ func (l *Link) carryTLS(client *conn, t target) error {
 	if rule.Protocol == egress.HTTPS {
 		return l.decrypt(client, t.host)
 	}
+	return l.passOn(client, t)
+}
+
+// passOn joins client to t, unread, until both have ended.
+func (l *Link) passOn(client *conn, t target) error {
 	upstream, err := l.dial(t)
 	if err != nil {
 		return err

@@ -37,7 +37,8 @@ func (h Home) openGateway(db *store.Store, book *ledger.Ledger, given gateway.Se
 		return nil, fmt.Errorf("reading the gateway's settings: %w", err)
 	}
 	kept.Gateway, err = gateway.Open(gateway.Config{
-		DenialsDir: h.denialsDir(), Ledger: book, Secrets: h.Secrets(), SigningKey: h.SigningKey(), Logger: logger,
+		DenialsDir: h.denialsDir(), Addresses: gateway.AddressBook(h.path("addresses")),
+		Ledger: book, Secrets: h.Secrets(), SigningKey: h.SigningKey(), Logger: logger,
 	})
 	if err != nil {
 		return nil, err

@@ -28,6 +28,9 @@ const DiskFullPath = "/axsync/v1/disk-full"
 // MachineVariable is set by the embedded runtime, to a value that changes with each boot of its machine.
 const MachineVariable = OwnPrefix + "MACHINE"
 
+// TrustedVariable is set where the system's trust stores have the gateway's authority already.
+const TrustedVariable = OwnPrefix + "TRUSTED"
+
 // StopVariable is set by the embedded runtime, which sends SIGTERM to stop a task. On a cluster
 // that signal warns of an eviction, and a suspend sends none.
 const StopVariable = OwnPrefix + "STOP"

@@ -5,6 +5,13 @@ import (
 	"os"
 
 	"github.com/axsync/axsync/internal/cli"
+	"github.com/axsync/axsync/internal/runner"
+	"github.com/axsync/axsync/internal/startup"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	if startup.IsRunner() {
+		os.Exit(runner.Main(os.Args[1:]))
+	}
+	os.Exit(cli.Main())
+}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	osuser "os/user"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -18,9 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axsync/axsync/internal/reconciler/report"
-	"github.com/axsync/axsync/internal/runner"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
-	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/policy"
 	"github.com/axsync/axsync/sync"
@@ -62,9 +59,6 @@ func exitFor(err error) (_ *exit, hasCode bool) {
 // The one binary is also the embedded runtime's sandbox helper and its tasks' runner.
 func Main() int {
 	sandbox.Reexec()
-	if filepath.Base(os.Args[0]) == filepath.Base(launch.RunnerPath) {
-		return runner.Main(os.Args[1:])
-	}
 	// The collector paces itself by the heap's size, and would run dozens of times while a
 	// fleet is read. These pages are never touched, so they cost no memory themselves.
 	defer runtime.KeepAlive(make([]byte, heapFloor))

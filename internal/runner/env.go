@@ -67,9 +67,13 @@ func (t *task) spreadTrust(env map[string]string) {
 	for _, name := range trust.Variables {
 		env[name] = t.trustBundlePath()
 	}
+	javaHome := cmp.Or(t.Spec.Env["JAVA_HOME"], env["JAVA_HOME"])
+	if os.Getenv(launch.TrustedVariable) != "" && javaHome == "" {
+		return
+	}
 	bundle, err := os.ReadFile(t.trustBundlePath())
 	if err == nil {
-		err = trust.Install(t.root, bundle, cmp.Or(t.Spec.Env["JAVA_HOME"], env["JAVA_HOME"]))
+		err = trust.Install(t.root, bundle, javaHome)
 	}
 	if err != nil {
 		t.note(storeLeft, err.Error())

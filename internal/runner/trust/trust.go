@@ -40,7 +40,8 @@ const (
 var (
 	// otherBundles are those of Fedora, openSUSE and Alpine.
 	otherBundles = []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/tls/cert.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
-	policyDirs   = []string{"/etc/chromium/policies/managed", "/etc/opt/chrome/policies/managed"}
+	// PolicyDirs are where Chromium and Chrome look.
+	PolicyDirs = []string{"/etc/chromium/policies/managed", "/etc/opt/chrome/policies/managed"}
 )
 
 // system is a file tree in which links are followed as if root were "/".
@@ -73,7 +74,7 @@ func Install(root string, bundle []byte, javaHome string) error {
 		policy.CACertificates = append(policy.CACertificates, base64.StdEncoding.EncodeToString(certificate))
 	}
 	text, _ := json.Marshal(policy) // Plain data cannot fail.
-	for _, dir := range policyDirs {
+	for _, dir := range PolicyDirs {
 		errs = append(errs, s.create(path.Join(dir, "axsync-"+launch.Digest(text)+".json"), text))
 	}
 	return cmp.Or(slices.DeleteFunc(errs, isClosed)...)

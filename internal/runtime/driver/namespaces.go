@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/charmbracelet/log"
 
@@ -78,6 +79,14 @@ func (n *namespaces) Start(ctx context.Context, actor *ateapi.ResourceMetadata, 
 	if reason := box.Unenforced(); reason != "" {
 		n.warn.Do(func() { n.logger.Warn(reason) })
 	}
+	if slices.Equal(spec.Command, []string{launch.RunnerPath}) {
+		// The runner says when it listens, and until then a probe would only take its CPU.
+		select {
+		case <-box.Spoke():
+		case <-ctx.Done():
+		case <-time.After(runnerPatience):
+		}
+	}
 	if err := awaitProbe(ctx, box, template.Containers[0].WakeupProbe); err != nil {
 		return nil, errors.Join(err, box.Stop(context.WithoutCancel(ctx)))
 	}
@@ -111,6 +120,9 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 	} else {
 		spec.Env = append(spec.Env, launch.MachineVariable+"="+n.machine, launch.StopVariable+"=SIGTERM")
 		spec.Env = append(spec.Env, n.secretVariables(actor.Atespace, container.Env)...)
+		if n.host.Trusts(spec.Image) {
+			spec.Env = append(spec.Env, launch.TrustedVariable+"=1")
+		}
 	}
 	err = errors.Join(filetree.Remove(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -146,7 +147,7 @@ func enableControllers(dir string, members []int) (enabled []string, err error) 
 // limit sets a sandbox's limits in its cgroup, dir, and opens the file by which its init joins.
 func (c cgroups) limit(dir string, spec Spec) (*os.File, error) {
 	// The task reads its limits there, perhaps as another user.
-	err := errors.Join(os.Chmod(dir, 0o755), setCgroup(dir, "pids.max", strconv.Itoa(maxProcesses)))
+	err := errors.Join(os.Chmod(dir, 0o755), setCgroup(dir, "pids.max", strconv.Itoa(inside.MaxProcesses)))
 	if spec.CPUMillis > 0 && c.hasCPU {
 		quota := max(spec.CPUMillis*cpuPeriodMicros/1000, minCPUQuotaMicros)
 		err = errors.Join(err, setCgroup(dir, "cpu.max", fmt.Sprint(quota, cpuPeriodMicros)))

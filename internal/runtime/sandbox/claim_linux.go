@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/axsync/axsync/internal/filetree"
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -20,7 +21,7 @@ type claim struct {
 }
 
 // take returns the files for the init: its blueprint and any cgroup.procs.
-func (c *claim) take(plan blueprint, spec Spec, parent cgroups) ([]*os.File, error) {
+func (c *claim) take(plan inside.Blueprint, spec Spec, parent cgroups) ([]*os.File, error) {
 	c.scratch = plan.Scratch
 	if err := errors.Join(filetree.Remove(c.scratch), os.MkdirAll(c.scratch, 0o700)); err != nil {
 		return nil, err
@@ -30,9 +31,9 @@ func (c *claim) take(plan blueprint, spec Spec, parent cgroups) ([]*os.File, err
 		return nil, fmt.Errorf("setting the task's limits: %w", err)
 	}
 	if c.limits != "" {
-		plan.Mounts = append(plan.Mounts, Mount{Path: launch.LimitsDir, HostDir: c.limits, ReadOnly: true})
+		plan.Mounts = append(plan.Mounts, inside.Mount{Path: launch.LimitsDir, HostDir: c.limits, ReadOnly: true})
 	}
-	description, err := plan.file()
+	description, err := plan.File()
 	files := append([]*os.File{description}, procs...)
 	if err = errors.Join(err, giveToTasks(c.scratch)); err != nil {
 		closeAll(files...)

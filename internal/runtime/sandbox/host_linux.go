@@ -13,13 +13,13 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/charmbracelet/log"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runtime/sandbox/image"
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -33,8 +33,11 @@ type Host struct {
 	images   *image.Store
 	hidden   []string
 	// stores are the mounts of a copy of the host's trust stores, which the first call makes.
-	stores func() []Mount
+	stores func() ([]inside.Mount, error)
 	live   sync.WaitGroup
+
+	looking sync.Mutex
+	system  system
 
 	mutex      sync.Mutex
 	supervisor *supervisorProcess // nil once closed
@@ -61,12 +64,12 @@ func Open(dir string, trustBundle func() []byte, logger *log.Logger, hidden ...s
 	if h.runner, err = installRunner(filepath.Join(dir, "runner")); err != nil {
 		return nil, fmt.Errorf("installing the task runner: %w", err)
 	}
-	h.stores = sync.OnceValue(func() []Mount {
+	h.stores = sync.OnceValues(func() ([]inside.Mount, error) {
 		mounts, err := copyStores(filepath.Join(dir, "trust"), trustBundle())
 		if err != nil {
 			logger.Warn("not every trust store of this machine could take the gateway's authority", "err", err)
 		}
-		return mounts
+		return mounts, err
 	})
 	if h.images, err = image.Open(filepath.Join(dir, "images"), logger, giveToTasks); err != nil {
 		return nil, err
@@ -90,6 +93,15 @@ func (h *Host) Unenforced() string {
 		return ""
 	}
 	return h.supervisor.cgroups.shortfall
+}
+
+// Trusts reports whether every trust store of an image has the authorities that Open was given.
+func (h *Host) Trusts(image string) bool {
+	if image != HostImage {
+		return false
+	}
+	_, err := h.stores()
+	return err == nil
 }
 
 // CollectImages removes the images that are not among the references, and that no sandbox runs.
@@ -132,39 +144,46 @@ func (h *Host) enlist() (*supervisorProcess, error) {
 }
 
 // draw resolves a Spec, pulling the images that it names.
-func (h *Host) draw(ctx context.Context, spec Spec) (blueprint, error) {
+func (h *Host) draw(ctx context.Context, spec Spec) (inside.Blueprint, error) {
 	if spec.Dir == "" {
-		return blueprint{}, errors.New("the sandbox has no scratch directory")
+		return inside.Blueprint{}, errors.New("the sandbox has no scratch directory")
 	}
 	dir, err := filepath.Abs(spec.Dir)
 	if err != nil {
-		return blueprint{}, err
+		return inside.Blueprint{}, err
 	}
 	base, who, err := h.base(ctx, spec.Image)
 	if err != nil {
-		return blueprint{}, err
+		return inside.Blueprint{}, err
 	}
-	plan := blueprint{
+	filter, err := filters[who.UID == 0 && !spec.RefusesOwners]()
+	if err != nil {
+		return inside.Blueprint{}, fmt.Errorf("making the seccomp filter: %w", err)
+	}
+	system := h.currentSystem()
+	plan := inside.Blueprint{
 		Hostname: spec.Hostname, Scratch: filepath.Join(dir, "rootfs"), ImageRoot: base.Root,
-		Hidden: append(slices.Clone(h.hidden), dir), Command: spec.Command, Account: who, Files: processorLists(),
+		Hidden: append(slices.Clone(h.hidden), dir), Command: spec.Command, Account: who, Files: system.common,
 		Env:        lastOfEach(slices.Concat([]string{"PATH=" + defaultPath, "HOME=" + who.Home, "USER=" + who.Name}, base.Env, spec.Env)),
-		WorkingDir: filepath.Join("/", base.WorkingDir), Egress: spec.Egress != nil, FakesOwners: who.UID == 0 && !spec.RefusesOwners,
+		WorkingDir: filepath.Join("/", base.WorkingDir), Egress: spec.Egress != nil, Filter: filter,
 	}
 	if spec.Image == HostImage {
-		plan.System = append(systemMounts(), h.stores()...)
+		stores, _ := h.stores() // the first call has logged it
+		system = system.with(stores)
+		plan.System, plan.Files, plan.Links = system.mounts, system.files, system.links
 	}
 	if len(plan.Command) == 0 {
 		plan.Command = base.Command
 	}
 	if len(plan.Command) == 0 {
-		return blueprint{}, errors.New("no command is given, and the image has none")
+		return inside.Blueprint{}, errors.New("no command is given, and the image has none")
 	}
 	for _, mount := range spec.Mounts {
 		resolved, err := h.resolve(ctx, mount)
 		if err != nil {
-			return blueprint{}, fmt.Errorf("the volume at %s: %w", mount.Path, err)
+			return inside.Blueprint{}, fmt.Errorf("the volume at %s: %w", mount.Path, err)
 		}
-		plan.Mounts = append(plan.Mounts, resolved)
+		plan.Mounts = append(plan.Mounts, inside.Mount{Path: resolved.Path, HostDir: resolved.HostDir, ReadOnly: resolved.ReadOnly})
 		if mount.Image == RunnerImage {
 			plan.Command = h.runner.command(mount.Path, plan.Command)
 		}
@@ -172,13 +191,13 @@ func (h *Host) draw(ctx context.Context, spec Spec) (blueprint, error) {
 	return plan, nil
 }
 
-func (h *Host) base(ctx context.Context, reference string) (image.Image, account, error) {
+func (h *Host) base(ctx context.Context, reference string) (image.Image, inside.Account, error) {
 	if reference == HostImage {
 		return image.Image{}, ordinaryAccount, nil
 	}
 	base, err := h.images.Get(ctx, reference)
 	if err != nil {
-		return base, account{}, err
+		return base, inside.Account{}, err
 	}
 	who, err := accountIn(base.Root, base.User)
 	return base, who, err

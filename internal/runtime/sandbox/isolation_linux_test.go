@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/launch"
 )
@@ -113,7 +114,7 @@ func TestEgress(t *testing.T) {
 		{"the task's server answers on loopback", "tcp", "127.0.0.1:80", "HTTP/1.1"},
 		{"the task's server answers on its own address", "tcp", OwnAddress + ":80", "HTTP/1.1"},
 		{"the host's loopback is out of reach", "tcp", onHost.Addr().String(), "connection refused"},
-		{"the listener cannot be dialled directly", "tcp", fmt.Sprint("127.0.0.1:", egressPort), "failed: "},
+		{"the listener cannot be dialled directly", "tcp", fmt.Sprint("127.0.0.1:", inside.EgressPort), "failed: "},
 	} {
 		t.Run(c.behaviour, func(t *testing.T) { wantPart(t, ask(t, s, c.network, c.address), c.want) })
 	}

@@ -1,56 +1,75 @@
 package sandbox
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
-	"github.com/vishvananda/netlink"
+	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 )
 
 const (
-	// egressPort is the one port that an Egress takes from the task. It is above the ephemeral range.
-	egressPort = 61953
-	dnsPort    = 53
+	dnsPort = 53
 	// loopbackIndex is the same in every network namespace.
 	loopbackIndex = 1
 )
 
-// buildNetwork returns the TCP listener and the DNS socket of a sandbox that has an Egress.
-func buildNetwork(egress bool) ([]*os.File, error) {
+// buildNetwork works on the namespace of this thread.
+func buildNetwork(egress bool) error {
 	if err := writeSysctl("net.ipv4.ip_unprivileged_port_start", "0"); err != nil {
-		return nil, err
+		return err
 	}
-	loopback := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex, Name: "lo"}}
-	if err := netlink.LinkSetUp(loopback); err != nil {
-		return nil, fmt.Errorf("bringing loopback up: %w", err)
+	routing, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
+	if err != nil {
+		return err
+	}
+	defer routing.Close()
+	if err := configure(routing, unix.RTM_NEWLINK, unix.IfInfomsg{Index: loopbackIndex, Flags: unix.IFF_UP, Change: unix.IFF_UP}); err != nil {
+		return fmt.Errorf("bringing loopback up: %w", err)
 	}
 	if !egress {
-		return nil, nil
+		return nil
 	}
 	own := net.ParseIP(OwnAddress).To4()
-	if err := netlink.AddrAdd(loopback, &netlink.Addr{IPNet: netlink.NewIPNet(own)}); err != nil {
-		return nil, fmt.Errorf("adding the sandbox's address: %w", err)
+	err = configure(routing, unix.RTM_NEWADDR, unix.IfAddrmsg{Family: unix.AF_INET, Prefixlen: 32, Index: loopbackIndex},
+		netlink.Attribute{Type: unix.IFA_LOCAL, Data: own}, netlink.Attribute{Type: unix.IFA_ADDRESS, Data: own})
+	if err != nil {
+		return fmt.Errorf("adding the sandbox's address: %w", err)
 	}
-	everywhere := &net.IPNet{IP: net.IPv4zero, Mask: net.CIDRMask(0, 32)}
-	if err := netlink.RouteAdd(&netlink.Route{LinkIndex: loopbackIndex, Dst: everywhere, Src: own}); err != nil {
-		return nil, fmt.Errorf("adding the default route: %w", err)
+	everywhere := unix.RtMsg{Family: unix.AF_INET, Table: unix.RT_TABLE_MAIN, Protocol: unix.RTPROT_BOOT, Type: unix.RTN_UNICAST}
+	err = configure(routing, unix.RTM_NEWROUTE, everywhere, netlink.Attribute{Type: unix.RTA_PREFSRC, Data: own},
+		netlink.Attribute{Type: unix.RTA_OIF, Data: binary.NativeEndian.AppendUint32(nil, loopbackIndex)})
+	if err != nil {
+		return fmt.Errorf("adding the default route: %w", err)
 	}
 	if err := redirectOutside(own); err != nil {
-		return nil, fmt.Errorf("redirecting traffic to the gateway, which needs the kernel modules "+
+		return fmt.Errorf("redirecting traffic to the gateway, which needs the kernel modules "+
 			"nf_tables, nft_chain_nat and nft_redir: %w", err)
 	}
-	return egressSockets()
+	return nil
 }
 
-// redirectOutside sends TCP and DNS for every address but the sandbox's own to egressPort.
+// configure makes one request of rtnetlink. header is the structure that its kind begins with.
+func configure(routing *netlink.Conn, kind netlink.HeaderType, header any, attributes ...netlink.Attribute) error {
+	fixed, headerErr := binary.Append(nil, binary.NativeEndian, header)
+	rest, err := netlink.MarshalAttributes(attributes)
+	if err := errors.Join(headerErr, err); err != nil {
+		return err
+	}
+	_, err = routing.Execute(netlink.Message{
+		Header: netlink.Header{Type: kind, Flags: netlink.Request | netlink.Acknowledge | netlink.Create}, Data: append(fixed, rest...),
+	})
+	return err
+}
+
+// redirectOutside sends TCP and DNS for every address but the sandbox's own to inside.EgressPort.
 // Sending anything else to such an address fails.
 func redirectOutside(own net.IP) error {
 	conn, err := nftables.New()
@@ -79,7 +98,7 @@ func redirectOutside(own net.IP) error {
 		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: portOffset, Len: 2},
 		&expr.Cmp{Register: 1, Op: expr.CmpOpEq, Data: port(dnsPort)},
 	}
-	redirect := []expr.Any{&expr.Immediate{Register: 1, Data: port(egressPort)}, &expr.Redir{RegisterProtoMin: 1}}
+	redirect := []expr.Any{&expr.Immediate{Register: 1, Data: port(inside.EgressPort)}, &expr.Redir{RegisterProtoMin: 1}}
 	for _, rule := range [][]expr.Any{
 		slices.Concat(outside, protocol(unix.IPPROTO_TCP), redirect),
 		slices.Concat(outside, protocol(unix.IPPROTO_UDP), toDNS, redirect),
@@ -88,22 +107,4 @@ func redirectOutside(own net.IP) error {
 		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: rule})
 	}
 	return conn.Flush()
-}
-
-func egressSockets() ([]*os.File, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false) // such a socket does not tell its original destination
-	listener, err := config.Listen(context.Background(), "tcp4", fmt.Sprint("127.0.0.1:", egressPort))
-	if err != nil {
-		return nil, err
-	}
-	defer listener.Close()
-	packets, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: egressPort})
-	if err != nil {
-		return nil, err
-	}
-	defer packets.Close()
-	tcp, tcpErr := listener.(*net.TCPListener).File()
-	udp, udpErr := packets.File()
-	return []*os.File{tcp, udp}, errors.Join(tcpErr, udpErr)
 }

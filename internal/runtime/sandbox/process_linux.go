@@ -12,33 +12,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The argv[0] of the processes that this package starts.
-const (
-	supervisorName = "axsync-sandbox-supervisor"
-	initName       = "axsync-sandbox-init"
-)
+// supervisorName is its argv[0].
+const supervisorName = "axsync-sandbox-supervisor"
 
 const nobody = 65534
 
 var reexecCalled bool
 
-// Reexec must be called first in main or TestMain. It does not return in the processes
-// that this package starts for its own use.
+// Reexec must be called first in main or TestMain. It does not return in a supervisor.
 func Reexec() {
 	reexecCalled = true
-	var role func(*net.UnixConn) error
-	switch os.Args[0] {
-	case supervisorName:
-		role = supervise
-	case initName:
-		role = becomeTask
-	default:
+	if os.Args[0] != supervisorName {
 		return
 	}
 	conn, err := unixConn(os.NewFile(inheritedFD, "inherited"))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, os.Args[0]+":", err)
-	} else if err := role(conn); err != nil {
+	} else if err := supervise(conn); err != nil {
 		_ = send(conn, message{kind: msgFailed, text: err.Error()})
 	}
 	os.Exit(1)

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -28,11 +29,12 @@ var errEnded = errors.New("the sandbox has ended")
 type Sandbox struct {
 	// line leads to the supervisor, which kills the sandbox if it closes.
 	line       *net.UnixConn
-	dialing    sync.Mutex
-	sockets    chan message
+	asking     sync.Mutex
+	replies    chan message
 	unenforced string
 	// limits is the directory that the sandbox sees as launch.LimitsDir, if any.
 	limits string
+	spoke  chan struct{}
 	done   chan struct{}
 	err    error
 }
@@ -112,7 +114,7 @@ func (h *Host) start(ctx context.Context, spec Spec) (*Sandbox, error) {
 
 // spawn has the supervisor start an init, which waits for its blueprint on setup.
 // If it succeeds, release is called when the sandbox has ended.
-func spawn(supervisor *supervisorProcess, who account, limits string, release func()) (_ *Sandbox, setup *net.UnixConn, err error) {
+func spawn(supervisor *supervisorProcess, who inside.Account, limits string, release func()) (_ *Sandbox, setup *net.UnixConn, err error) {
 	line, theirLine, lineErr := socketPair(unix.SOCK_SEQPACKET)
 	setup, theirSetup, setupErr := socketPair(unix.SOCK_SEQPACKET)
 	stderr, theirStderr, pipeErr := os.Pipe()
@@ -133,13 +135,25 @@ func spawn(supervisor *supervisorProcess, who account, limits string, release fu
 		}
 		return nil, nil, err
 	}
-	s := &Sandbox{line: line, limits: limits, sockets: make(chan message, 1), done: make(chan struct{})}
+	s := &Sandbox{line: line, limits: limits, replies: make(chan message, 1), spoke: make(chan struct{}), done: make(chan struct{})}
 	go s.watch(supervisor, stderr, release)
 	return s, setup, nil
 }
 
 // awaitCommand returns the sandbox's /proc, or errEnded when the init died without saying why.
 func (s *Sandbox) awaitCommand(setup *net.UnixConn, files []*os.File, egress Egress) (proc *os.File, err error) {
+	// The supervisor's code for this is warm, and it works while the init is still loading.
+	request := message{kind: msgNetwork}
+	if egress != nil {
+		request.text = "egress"
+	}
+	network, err := s.request(request)
+	if err != nil {
+		return nil, err
+	}
+	if network.text != "" {
+		return nil, errors.New(network.text)
+	}
 	if send(setup, message{kind: msgStart, files: files}) != nil {
 		return nil, errEnded
 	}
@@ -174,10 +188,10 @@ func (s *Sandbox) watch(supervisor *supervisorProcess, stderr *os.File, release 
 	lastWords := make(chan string)
 	go func() {
 		defer stderr.Close()
-		lastWords <- tail(stderr)
+		lastWords <- tail(stderr, sync.OnceFunc(func() { close(s.spoke) }))
 	}()
 	ending, told := s.readLine()
-	close(s.sockets)
+	close(s.replies)
 	_ = s.line.Close()
 	if !told {
 		ending = "the sandbox supervisor is gone or out of descriptors"
@@ -197,7 +211,21 @@ func (s *Sandbox) watch(supervisor *supervisorProcess, stderr *os.File, release 
 	close(s.done)
 }
 
-// readLine passes sockets on until the supervisor says how the sandbox ended.
+// request takes no context: the supervisor answers at once, and no answer may be left over.
+func (s *Sandbox) request(m message) (message, error) {
+	s.asking.Lock()
+	defer s.asking.Unlock()
+	if send(s.line, m) != nil {
+		return message{}, errEnded
+	}
+	reply, open := <-s.replies
+	if !open {
+		return message{}, errEnded
+	}
+	return reply, nil
+}
+
+// readLine passes replies on until the supervisor says how the sandbox ended.
 func (s *Sandbox) readLine() (ending string, told bool) {
 	for {
 		m, err := receive(s.line)
@@ -209,17 +237,18 @@ func (s *Sandbox) readLine() (ending string, told bool) {
 		case m.kind == msgEnded:
 			return m.text, true
 		default:
-			s.sockets <- m
+			s.replies <- m
 		}
 	}
 }
 
-// tail reads to the end and returns the last of it.
-func tail(reader io.Reader) string {
+// tail reads to the end and returns the last of it. It calls heard after each read.
+func tail(reader io.Reader, heard func()) string {
 	var kept []byte
 	buffer := make([]byte, maxTailBytes)
 	for {
 		n, err := reader.Read(buffer)
+		heard()
 		kept = append(kept, buffer[:n]...)
 		kept = kept[max(0, len(kept)-maxTailBytes):]
 		if err != nil {
@@ -246,6 +275,9 @@ func (s *Sandbox) kill() {
 	_ = send(s.line, message{kind: msgKill}) // fails only when it has ended
 	<-s.done
 }
+
+// Spoke is closed once the sandbox has written to its standard error, or has ended.
+func (s *Sandbox) Spoke() <-chan struct{} { return s.spoke }
 
 // Done is closed when nothing of the sandbox is left.
 func (s *Sandbox) Done() <-chan struct{} { return s.done }

@@ -19,15 +19,8 @@ func (s *Sandbox) Freeze() error { return s.signalAll(unix.SIGSTOP) }
 func (s *Sandbox) Thaw() error { return s.signalAll(unix.SIGCONT) }
 
 func (s *Sandbox) signalAll(number unix.Signal) error {
-	s.dialing.Lock()
-	defer s.dialing.Unlock()
-	if send(s.line, message{kind: msgSignalAll, text: strconv.Itoa(int(number))}) != nil {
-		return errEnded
-	}
-	if _, open := <-s.sockets; !open {
-		return errEnded
-	}
-	return nil
+	_, err := s.request(message{kind: msgSignalAll, text: strconv.Itoa(int(number))})
+	return err
 }
 
 // signalNamespace runs in the supervisor. It goes round until no process has been born meanwhile.

@@ -39,16 +39,10 @@ func (s *Sandbox) dial(ctx context.Context, address [4]byte, port int) (net.Conn
 	return net.FileConn(socket)
 }
 
-// newSocket takes no context: the supervisor answers at once, and no answer may be left over.
 func (s *Sandbox) newSocket() (*os.File, error) {
-	s.dialing.Lock()
-	defer s.dialing.Unlock()
-	if send(s.line, message{kind: msgSocket}) != nil {
-		return nil, errEnded
-	}
-	reply, open := <-s.sockets
-	if !open {
-		return nil, errEnded
+	reply, err := s.request(message{kind: msgSocket})
+	if err != nil {
+		return nil, err
 	}
 	if len(reply.files) == 0 {
 		return nil, fmt.Errorf("no socket to be had: %s", reply.text)

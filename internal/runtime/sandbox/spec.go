@@ -3,8 +3,7 @@
 // Three kinds of process take part, all of them this binary. The daemon holds a Host. One
 // supervisor, PID 1 of a namespace that contains every sandbox, starts them and makes
 // sockets in them; it exits when the daemon does, and the kernel then ends the rest. Each
-// sandbox begins as an init, which builds its world, gives up its privileges and becomes
-// the command.
+// sandbox begins as an init, which is package inside.
 package sandbox
 
 import "net"

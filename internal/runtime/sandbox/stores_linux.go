@@ -9,6 +9,7 @@ import (
 
 	"github.com/axsync/axsync/internal/filetree"
 	"github.com/axsync/axsync/internal/runner/trust"
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 )
 
 // storePaths are where systems keep the authorities that they trust.
@@ -19,7 +20,7 @@ var storePaths = []string{
 
 // copyStores puts the host's trust stores below dir and adds bundle to them, since a task
 // cannot write the host's own. It returns the mounts that show them.
-func copyStores(dir string, bundle []byte) (mounts []Mount, err error) {
+func copyStores(dir string, bundle []byte) (mounts []inside.Mount, err error) {
 	if err := errors.Join(filetree.Remove(dir), os.Mkdir(dir, 0o755)); err != nil {
 		return nil, err
 	}
@@ -31,9 +32,13 @@ func copyStores(dir string, bundle []byte) (mounts []Mount, err error) {
 		if err := copyPublic(path, dir); err != nil {
 			return nil, err
 		}
-		mounts = append(mounts, Mount{Path: path, HostDir: filepath.Join(dir, path)})
+		mounts = append(mounts, inside.Mount{Path: path, HostDir: filepath.Join(dir, path)})
 	}
-	return mounts, errors.Join(trust.Install(dir, bundle, ""), giveToTasks(dir))
+	err = trust.Install(dir, bundle, "")
+	for _, path := range trust.PolicyDirs {
+		mounts = append(mounts, inside.Mount{Path: path, HostDir: filepath.Join(dir, path)})
+	}
+	return mounts, errors.Join(err, giveToTasks(dir))
 }
 
 // copyPublic takes only what every user may read: some systems keep keys beside their certificates.

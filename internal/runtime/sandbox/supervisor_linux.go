@@ -14,13 +14,15 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 )
 
 const handlerPoll = 20 * time.Millisecond
 
 // setupCapabilities are what an init needs, and would lose at its start if its user is not root.
 var setupCapabilities = []uintptr{
-	unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP,
+	unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP,
 	unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_FSETID, unix.CAP_MKNOD,
 }
 
@@ -60,12 +62,12 @@ func (s *supervisor) prepare() (err error) {
 	if err := unix.CloseRange(inheritedFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return os.NewSyscallError("close_range", err)
 	}
-	if err := mountNew("proc", "/proc", unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+	if err := inside.MountNew("proc", "/proc", unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return err
 	}
 	// Inits run from a read-only mount, so /proc/self/exe gives a task no way to write the binary.
 	if s.runnerDir != "" {
-		if err := bindReadOnly(s.runnerDir, s.runnerDir); err != nil {
+		if err := inside.BindReadOnly(s.runnerDir, s.runnerDir); err != nil {
 			return err
 		}
 	}
@@ -103,7 +105,7 @@ func (s *supervisor) run(owner string, line *net.UnixConn, setup, stderr *os.Fil
 	var uid, gid int
 	_, _ = fmt.Sscan(owner, &uid, &gid) // the daemon wrote it
 	cmd := &exec.Cmd{
-		Path: filepath.Join(s.runnerDir, runnerName), Args: []string{initName}, Env: []string{"GOMAXPROCS=1", "GOGC=off"},
+		Path: filepath.Join(s.runnerDir, runnerName), Args: []string{inside.Name}, Env: []string{"GOMAXPROCS=1", "GOGC=off"},
 		Stderr: stderr, ExtraFiles: []*os.File{setup},
 		SysProcAttr: &syscall.SysProcAttr{
 			Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
@@ -142,6 +144,12 @@ func (s *supervisor) obey(line *net.UnixConn, process *os.Process, network *os.F
 			_ = send(line, message{kind: msgSignalAll})
 		case request.kind == msgSocket:
 			_ = send(line, s.socketIn(network))
+		case request.kind == msgNetwork:
+			reply := message{kind: msgNetwork}
+			if err := s.within(network, func() error { return buildNetwork(request.text != "") }); err != nil {
+				reply.text = err.Error()
+			}
+			_ = send(line, reply)
 		}
 	}
 }
@@ -169,18 +177,28 @@ func handlesTerm(pid int) bool {
 
 // socketIn makes a TCP socket, which stays in the namespace where it was made.
 func (s *supervisor) socketIn(network *os.File) message {
-	runtime.LockOSThread()
-	if err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err != nil {
-		runtime.UnlockOSThread()
-		return message{kind: msgSocket, text: err.Error()}
-	}
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	// A thread that cannot come back stays locked, and ends with its goroutine.
-	if unix.Setns(int(s.network.Fd()), unix.CLONE_NEWNET) == nil {
-		runtime.UnlockOSThread()
-	}
+	var fd int
+	err := s.within(network, func() (err error) {
+		fd, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		return err
+	})
 	if err != nil {
 		return message{kind: msgSocket, text: err.Error()}
 	}
 	return message{kind: msgSocket, files: []*os.File{os.NewFile(uintptr(fd), "socket")}}
+}
+
+// within calls do on a thread that is in a sandbox's network namespace.
+func (s *supervisor) within(network *os.File, do func() error) error {
+	runtime.LockOSThread()
+	if err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err != nil {
+		runtime.UnlockOSThread()
+		return err
+	}
+	err := do()
+	// A thread that cannot come back stays locked, and ends with its goroutine.
+	if unix.Setns(int(s.network.Fd()), unix.CLONE_NEWNET) == nil {
+		runtime.UnlockOSThread()
+	}
+	return err
 }

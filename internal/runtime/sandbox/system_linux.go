@@ -1,12 +1,14 @@
 package sandbox
 
 import (
-	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 )
 
 // systemPatterns are what HostImage shows. Of /etc, they are only parts that hold no secret, which
@@ -28,12 +30,64 @@ var systemPatterns = strings.Fields(`
 
 var (
 	systemFiles = map[string]string{
-		passwdFile:           "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
-		groupFile:            "root:x:0:\nnogroup:x:65534:\n",
+		inside.PasswdFile:    "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+		inside.GroupFile:     "root:x:0:\nnogroup:x:65534:\n",
 		"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 	}
 	systemLinks = map[string]string{"/etc/mtab": "/proc/self/mounts"}
 )
+
+// systemLifetime is for how long one look at the host serves, so that a burst of starts shares it.
+const systemLifetime = time.Second
+
+// system is what sandboxes get of the host. Its fields are shared, and never changed.
+type system struct {
+	seenAt time.Time
+	// common are the files of any sandbox, and the rest is for HostImage.
+	common       map[string]string
+	mounts       []inside.Mount
+	files, links map[string]string
+}
+
+func (h *Host) currentSystem() system {
+	h.looking.Lock()
+	defer h.looking.Unlock()
+	if time.Since(h.system.seenAt) > systemLifetime {
+		h.system = lookAtSystem()
+	}
+	return h.system
+}
+
+func lookAtSystem() system {
+	s := system{seenAt: time.Now(), common: processorLists(), files: maps.Clone(systemFiles), links: maps.Clone(systemLinks)}
+	s.common["/etc/resolv.conf"] = "nameserver " + DNSAddress + "\n"
+	maps.Copy(s.files, s.common)
+	for _, pattern := range systemPatterns {
+		paths, _ := filepath.Glob(pattern) // fails only for a bad pattern
+		for _, path := range paths {
+			s.add(path, path)
+		}
+	}
+	return s
+}
+
+// add shows source at path, and a link as that link.
+func (s *system) add(path, source string) {
+	if target, err := os.Readlink(source); err == nil {
+		s.links[path] = target
+	} else {
+		s.mounts = append(s.mounts, inside.Mount{Path: path, HostDir: source})
+	}
+}
+
+// with adds what another tree has at some paths.
+func (s system) with(mounts []inside.Mount) system {
+	s.mounts, s.links = slices.Clone(s.mounts), maps.Clone(s.links)
+	for _, mount := range mounts {
+		s.add(mount.Path, mount.HostDir)
+	}
+	return s
+}
 
 // processorLists are all that a sandbox has of the host's /sys. lscpu and numerical libraries fail without them.
 func processorLists() map[string]string {
@@ -45,74 +99,4 @@ func processorLists() map[string]string {
 		}
 	}
 	return files
-}
-
-func systemMounts() (mounts []Mount) {
-	for _, pattern := range systemPatterns {
-		paths, _ := filepath.Glob(pattern) // fails only for a bad pattern
-		for _, path := range paths {
-			mounts = append(mounts, Mount{Path: path, HostDir: path})
-		}
-	}
-	return mounts
-}
-
-// hostSystem carries the host's system directories into a sandbox.
-type hostSystem struct {
-	grafts []graft
-	links  map[string]string
-	hidden []string
-}
-
-func (s *hostSystem) take(mounts []Mount, hidden []string) error {
-	s.links = maps.Clone(systemLinks)
-	for _, mount := range mounts {
-		if target, err := os.Readlink(mount.HostDir); err == nil {
-			s.links[mount.Path] = target
-			continue
-		}
-		g, err := takeGraft(mount.HostDir, mount.Path, readOnly)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		s.grafts = append(s.grafts, g)
-	}
-	for _, dir := range hidden {
-		// What this process cannot resolve, the task cannot reach.
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil && s.contains(resolved) {
-			s.hidden = append(s.hidden, resolved)
-		}
-	}
-	return nil
-}
-
-func (s *hostSystem) contains(path string) bool {
-	for _, g := range s.grafts {
-		if strings.HasPrefix(path, g.path+"/") {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *hostSystem) show() error {
-	for _, g := range s.grafts {
-		if err := g.attach(); err != nil {
-			return err
-		}
-	}
-	for _, dir := range s.hidden {
-		if err := cover(dir); err != nil {
-			return err
-		}
-	}
-	for path, text := range systemFiles {
-		if err := replaceFile(path, text); err != nil {
-			return err
-		}
-	}
-	return makeLinks(s.links)
 }

@@ -42,6 +42,9 @@ func (*Host) Unenforced() string { return errUnsupported.Error() }
 // UseProxy has no pull to send through one.
 func (*Host) UseProxy(func(*http.Request) (*url.URL, error)) {}
 
+// Trusts has no image.
+func (*Host) Trusts(string) bool { return false }
+
 // CollectImages has none to remove.
 func (*Host) CollectImages([]string) error { return nil }
 
@@ -65,6 +68,9 @@ func (*Sandbox) Thaw() error { return errUnsupported }
 
 // Stop has nothing to stop.
 func (*Sandbox) Stop(context.Context) error { return nil }
+
+// Spoke is never closed.
+func (*Sandbox) Spoke() <-chan struct{} { return nil }
 
 // Done is never closed.
 func (*Sandbox) Done() <-chan struct{} { return nil }

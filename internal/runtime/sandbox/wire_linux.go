@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/internal/runtime/sandbox/inside"
 )
 
 // A message is one of these bytes, then any text, with any descriptors beside it.
@@ -17,13 +19,14 @@ const (
 	msgKill      = 'K' // on a line
 	msgSignalAll = 'A' // on a line: brings a signal's number for every process, or says that it was sent
 	msgEnded     = 'X' // on a line, with the reason
-	msgReady     = 'R'
-	msgFailed    = 'F' // with the reason
+	msgNetwork   = 'W' // on a line: asks for loopback, and with any text for the way out; or answers, with the reason of a failure
+	msgReady     = inside.Built
+	msgFailed    = inside.Failed // with the reason
 
 	maxMessageBytes = 4096
 	maxMessageFiles = 3
 	// inheritedFD is where a supervisor or an init finds its socket.
-	inheritedFD = 3
+	inheritedFD = inside.SetupFD
 )
 
 type message struct {

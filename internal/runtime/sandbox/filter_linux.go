@@ -1,20 +1,14 @@
 package sandbox
 
 import (
-	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"unsafe"
+	"sync"
 
 	seccomp "github.com/elastic/go-seccomp-bpf"
 	"github.com/elastic/go-seccomp-bpf/arch"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
-
-// maxProcesses bounds the processes and threads of one sandbox.
-const maxProcesses = 4096
 
 // deniedCalls reach parts of the kernel that namespaces do not divide, or that no task needs.
 var deniedCalls = []string{
@@ -36,65 +30,23 @@ var ownerCalls = []string{
 // socketFamilies are those that a network namespace confines. AF_VSOCK, for one, is not.
 var socketFamilies = []uint64{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}
 
-// confine takes every privilege from this thread, for good.
-func confine(fakesOwners bool) error {
-	if err := limitProcesses(); err != nil {
-		return fmt.Errorf("limiting processes: %w", err)
-	}
-	if err := dropCapabilities(); err != nil {
-		return fmt.Errorf("dropping capabilities: %w", err)
-	}
-	if err := seccomp.SetNoNewPrivs(); err != nil {
-		return fmt.Errorf("refusing new privileges: %w", err)
-	}
-	if err := filterCalls(fakesOwners); err != nil {
-		return fmt.Errorf("loading the seccomp filter: %w", err)
-	}
-	return nil
+// filters has the seccomp program of a sandbox, by whether the ownerCalls succeed there.
+var filters = map[bool]func() ([]unix.SockFilter, error){
+	false: sync.OnceValues(func() ([]unix.SockFilter, error) { return assembleFilter(false) }),
+	true:  sync.OnceValues(func() ([]unix.SockFilter, error) { return assembleFilter(true) }),
 }
 
-// limitProcesses needs no cgroup: since Linux 5.14 each user namespace has its own count.
-func limitProcesses() error {
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &limit); err != nil {
-		return err
-	}
-	most := min(limit.Max, maxProcesses)
-	return unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: most, Max: most})
-}
-
-func dropCapabilities() error {
-	for capability := uintptr(0); ; capability++ {
-		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
-		if errors.Is(err, unix.EINVAL) { // past the kernel's last one
-			break
-		}
-		if err != nil {
-			return err
-		}
-	}
-	var none [2]unix.CapUserData
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
-}
-
-func filterCalls(fakesOwners bool) error {
+func assembleFilter(fakesOwners bool) ([]unix.SockFilter, error) {
 	instructions, err := callFilter(fakesOwners)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	raw, err := bpf.Assemble(instructions)
-	if err != nil {
-		return err
-	}
 	filter := make([]unix.SockFilter, len(raw))
 	for i, instruction := range raw {
 		filter[i] = unix.SockFilter{Code: instruction.Op, Jt: instruction.Jt, Jf: instruction.Jf, K: instruction.K}
 	}
-	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
-		return os.NewSyscallError("seccomp", errno)
-	}
-	return nil
+	return filter, err
 }
 
 func callFilter(fakesOwners bool) ([]bpf.Instruction, error) {

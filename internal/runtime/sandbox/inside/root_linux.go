@@ -1,4 +1,4 @@
-package sandbox
+package inside
 
 import (
 	"errors"
@@ -24,15 +24,13 @@ var (
 )
 
 // buildRoot leaves this process in the sandbox's file system, with the host's out of reach.
-func buildRoot(plan blueprint) error {
+func buildRoot(plan Blueprint) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)
 	}
 	var system hostSystem
-	if plan.ImageRoot == "" {
-		if err := system.take(plan.System, plan.Hidden); err != nil {
-			return err
-		}
+	if err := system.take(plan.System, plan.Hidden); err != nil {
+		return err
 	}
 	grafts, err := takeGrafts(plan.Mounts)
 	if err != nil {
@@ -41,10 +39,8 @@ func buildRoot(plan blueprint) error {
 	if err := enterRoot(plan); err != nil {
 		return err
 	}
-	if plan.ImageRoot == "" {
-		if err := system.show(); err != nil {
-			return err
-		}
+	if err := system.show(); err != nil {
+		return err
 	}
 	if err := furnish(plan); err != nil {
 		return err
@@ -82,7 +78,7 @@ func takeGrafts(mounts []Mount) ([]graft, error) {
 	return append(grafts, proc), err
 }
 
-func enterRoot(plan blueprint) error {
+func enterRoot(plan Blueprint) error {
 	if err := os.Chdir(plan.Scratch); err != nil {
 		return err
 	}
@@ -117,7 +113,7 @@ func mountRoot(imageRoot string) error {
 	if err := errors.Join(os.Symlink(imageRoot, "lower"), os.Mkdir("upper", 0o755), os.Mkdir("work", 0o755)); err != nil {
 		return err
 	}
-	err := mountNew("overlay", "root", unix.MS_NODEV, "lowerdir=lower,upperdir=upper,workdir=work,userxattr,volatile")
+	err := MountNew("overlay", "root", unix.MS_NODEV, "lowerdir=lower,upperdir=upper,workdir=work,userxattr,volatile")
 	if err != nil {
 		return fmt.Errorf("%w (images need the runtime's home on a local file system that is not itself an overlay)", err)
 	}
@@ -125,14 +121,17 @@ func mountRoot(imageRoot string) error {
 }
 
 // furnish adds what every sandbox has, whatever its image.
-func furnish(plan blueprint) error {
+func furnish(plan Blueprint) error {
 	// An image must not choose, by a link, where these are mounted.
 	for _, dir := range []string{"/proc", "/dev"} {
+		if os.Mkdir(dir, 0o755) == nil {
+			continue
+		}
 		if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o755)); err != nil {
 			return err
 		}
 	}
-	for _, dir := range []string{"/tmp", "/var/tmp", rootAccount.Home, plan.WorkingDir} {
+	for _, dir := range []string{"/tmp", "/var/tmp", "/root", plan.WorkingDir} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
@@ -141,15 +140,14 @@ func furnish(plan blueprint) error {
 		os.Chmod("/tmp", 0o777|fs.ModeSticky),
 		replaceFile("/etc/hostname", plan.Hostname+"\n"),
 		replaceFile("/etc/hosts", "127.0.0.1 localhost "+plan.Hostname+"\n::1 ip6-localhost\n"),
-		replaceFile("/etc/resolv.conf", "nameserver "+DNSAddress+"\n"),
-		mountNew("tmpfs", "/dev", unix.MS_NOEXEC, "mode=755,size=64k"),
-		mountNew("tmpfs", "/dev/shm", unix.MS_NODEV, "mode=1777,size=256m"),
-		mountNew("devpts", "/dev/pts", unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"),
+		MountNew("tmpfs", "/dev", unix.MS_NOEXEC, "mode=755,size=64k"),
+		MountNew("tmpfs", "/dev/shm", unix.MS_NODEV, "mode=1777,size=256m"),
+		MountNew("devpts", "/dev/pts", unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"),
 	)
 	for path, text := range plan.Files {
 		err = errors.Join(err, replaceFile(path, text))
 	}
-	return errors.Join(err, makeLinks(deviceLinks), plan.Account.settle())
+	return errors.Join(err, makeLinks(plan.Links), makeLinks(deviceLinks), plan.Account.settle())
 }
 
 func makeLinks(targets map[string]string) error {
@@ -163,7 +161,7 @@ func makeLinks(targets map[string]string) error {
 
 func maskProc() error {
 	for _, name := range readOnlyProc {
-		if err := bindReadOnly("/proc/"+name, "/proc/"+name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := BindReadOnly("/proc/"+name, "/proc/"+name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

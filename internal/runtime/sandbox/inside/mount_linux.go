@@ -1,6 +1,7 @@
-package sandbox
+package inside
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,7 +19,7 @@ const (
 // graft is a mount that is not attached yet. Grafts are taken while the host's paths are in
 // sight and attached once they are not, so no link in an image can point one at the host.
 type graft struct {
-	tree *os.File
+	tree int
 	path string
 }
 
@@ -32,7 +33,7 @@ func takeGraft(source, path string, attributes uint64) (graft, error) {
 		_ = unix.Close(fd)
 		return graft{}, &os.PathError{Op: "restricting", Path: source, Err: err}
 	}
-	return graft{os.NewFile(uintptr(fd), source), path}, nil
+	return graft{fd, path}, nil
 }
 
 // newProc must be called while another /proc is in sight, or the kernel refuses.
@@ -49,46 +50,64 @@ func newProc() (graft, error) {
 	if err != nil {
 		return graft{}, fmt.Errorf("making /proc: %w", err)
 	}
-	return graft{os.NewFile(uintptr(fd), "proc"), "/proc"}, nil
+	return graft{fd, "/proc"}, nil
 }
 
 func (g graft) attach() error {
-	defer g.tree.Close()
+	defer unix.Close(g.tree)
 	if err := g.makeMountPoint(); err != nil {
 		return err
 	}
 	const flags = unix.MOVE_MOUNT_F_EMPTY_PATH | unix.MOVE_MOUNT_T_SYMLINKS
-	if err := unix.MoveMount(int(g.tree.Fd()), "", unix.AT_FDCWD, g.path, flags); err != nil {
+	if err := unix.MoveMount(g.tree, "", unix.AT_FDCWD, g.path, flags); err != nil {
 		return &os.PathError{Op: "mounting at", Path: g.path, Err: err}
 	}
 	return nil
 }
 
 func (g graft) makeMountPoint() error {
-	if _, err := os.Stat(g.path); err == nil {
+	if unix.Access(g.path, unix.F_OK) == nil {
 		return nil
 	}
-	source, err := g.tree.Stat()
-	if err != nil {
-		return err
+	var source unix.Stat_t
+	if err := unix.Fstat(g.tree, &source); err != nil {
+		return os.NewSyscallError("fstat", err)
 	}
-	if source.IsDir() {
-		return os.MkdirAll(g.path, 0o755)
+	if source.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return makeDir(g.path)
 	}
 	return replaceFile(g.path, "")
 }
 
-func replaceFile(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
+// makeDir is os.MkdirAll with one call in the usual case.
+func makeDir(path string) error {
+	if unix.Mkdir(path, 0o755) == nil {
+		return nil
 	}
-	if err := os.RemoveAll(path); err != nil {
-		return err
-	}
-	return os.WriteFile(path, []byte(text), 0o644)
+	return os.MkdirAll(path, 0o755)
 }
 
-func bindReadOnly(source, path string) error {
+func replaceFile(path, text string) error {
+	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
+	fd, err := unix.Open(path, flags, 0o644)
+	if err != nil {
+		if err := errors.Join(makeDir(filepath.Dir(path)), os.RemoveAll(path)); err != nil {
+			return err
+		}
+		if fd, err = unix.Open(path, flags, 0o644); err != nil {
+			return &os.PathError{Op: "open", Path: path, Err: err}
+		}
+	}
+	if text == "" {
+		return unix.Close(fd)
+	}
+	file := os.NewFile(uintptr(fd), path)
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}
+
+// BindReadOnly shows source at path.
+func BindReadOnly(source, path string) error {
 	g, err := takeGraft(source, path, readOnly)
 	if err != nil {
 		return err
@@ -96,8 +115,9 @@ func bindReadOnly(source, path string) error {
 	return g.attach()
 }
 
-func mountNew(filesystem, path string, flags uintptr, options string) error {
-	if err := os.MkdirAll(path, 0o755); err != nil {
+// MountNew mounts a new file system at path.
+func MountNew(filesystem, path string, flags uintptr, options string) error {
+	if err := makeDir(path); err != nil {
 		return err
 	}
 	if err := unix.Mount(filesystem, path, filesystem, flags|unix.MS_NOSUID, options); err != nil {
@@ -115,7 +135,7 @@ func cover(path string) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return mountNew("tmpfs", path, unix.MS_RDONLY|unix.MS_NODEV, "mode=755")
+		return MountNew("tmpfs", path, unix.MS_RDONLY|unix.MS_NODEV, "mode=755")
 	}
 	g, err := takeGraft("/dev/null", path, device)
 	if err != nil {

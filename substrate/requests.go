@@ -36,24 +36,6 @@ type Request struct {
 	Tokens        Tokens  `json:"tokens,omitzero"`
 }
 
-// Tokens has each token in one field, but Reasoning is a part of Output.
-type Tokens struct {
-	Input      int64 `json:"input"`
-	CacheRead  int64 `json:"cacheRead"`
-	CacheWrite int64 `json:"cacheWrite"`
-	Output     int64 `json:"output"`
-	Reasoning  int64 `json:"reasoning"`
-	// Estimated were charged where a reply did not say.
-	Estimated int64 `json:"estimated"`
-}
-
-// Total is what counts against a budget.
-func (t Tokens) Total() int64 { return t.Input + t.CacheRead + t.CacheWrite + t.Output + t.Estimated }
-
-func tokensOf(t *extras.Tokens) Tokens {
-	return Tokens{t.GetInput(), t.GetCacheRead(), t.GetCacheWrite(), t.GetOutput(), t.GetReasoning(), t.GetEstimated()}
-}
-
 // Cursor is a place in the request log.
 type Cursor int64
 

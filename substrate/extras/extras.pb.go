@@ -961,9 +961,8 @@ type Spending struct {
 	Model  string  `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
 	Calls  int64   `protobuf:"varint,5,opt,name=calls,proto3" json:"calls,omitempty"`
 	Tokens *Tokens `protobuf:"bytes,6,opt,name=tokens,proto3" json:"tokens,omitempty"`
-	Last   int64   `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
 	// The calls that a budget refused.
-	Refused       int64 `protobuf:"varint,8,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refused       int64 `protobuf:"varint,7,opt,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1038,13 +1037,6 @@ func (x *Spending) GetTokens() *Tokens {
 		return x.Tokens
 	}
 	return nil
-}
-
-func (x *Spending) GetLast() int64 {
-	if x != nil {
-		return x.Last
-	}
-	return 0
 }
 
 func (x *Spending) GetRefused() int64 {
@@ -1245,16 +1237,15 @@ const file_extras_proto_rawDesc = "" +
 	"\x10ListUsageRequest\x12-\n" +
 	"\x05scope\x18\x01 \x01(\v2\x17.axsync.extras.v1.ScopeR\x05scope\"A\n" +
 	"\x05Usage\x128\n" +
-	"\tspendings\x18\x01 \x03(\v2\x1a.axsync.extras.v1.SpendingR\tspendings\"\xce\x01\n" +
+	"\tspendings\x18\x01 \x03(\v2\x1a.axsync.extras.v1.SpendingR\tspendings\"\xba\x01\n" +
 	"\bSpending\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\x05R\x03run\x12\x10\n" +
 	"\x03day\x18\x03 \x01(\x03R\x03day\x12\x14\n" +
 	"\x05model\x18\x04 \x01(\tR\x05model\x12\x14\n" +
 	"\x05calls\x18\x05 \x01(\x03R\x05calls\x120\n" +
-	"\x06tokens\x18\x06 \x01(\v2\x18.axsync.extras.v1.TokensR\x06tokens\x12\x12\n" +
-	"\x04last\x18\a \x01(\x03R\x04last\x12\x18\n" +
-	"\arefused\x18\b \x01(\x03R\arefused\"T\n" +
+	"\x06tokens\x18\x06 \x01(\v2\x18.axsync.extras.v1.TokensR\x06tokens\x12\x18\n" +
+	"\arefused\x18\a \x01(\x03R\arefused\"T\n" +
 	"\x14GetTrajectoryRequest\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\x05R\x03run\x12\x16\n" +

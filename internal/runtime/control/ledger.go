@@ -13,3 +13,11 @@ func (e extrasServer) ListRequests(ctx context.Context, request *extras.ListRequ
 func (e extrasServer) ListTraffic(_ context.Context, request *extras.ListTrafficRequest) (*extras.Traffic, error) {
 	return e.ledger.Traffic(request)
 }
+
+func (e extrasServer) ListUsage(_ context.Context, request *extras.ListUsageRequest) (*extras.Usage, error) {
+	return e.ledger.Usage(request)
+}
+
+func (e extrasServer) GetTrajectory(_ context.Context, request *extras.GetTrajectoryRequest) (*extras.TrajectoryPart, error) {
+	return e.ledger.Trajectory(request)
+}

@@ -80,7 +80,7 @@ func (l *Link) serveRequest(w http.ResponseWriter, r *http.Request) {
 	client := r.Context().Value(clientKey{}).(*conn)
 	t, refused := l.targetOf(r, client)
 	x := l.logRequest(w, r, t)
-	defer x.end()
+	defer l.endRequest(x, t)
 	if refused == nil {
 		refused = l.admit(x, r, client, t)
 	}
@@ -90,8 +90,7 @@ func (l *Link) serveRequest(w http.ResponseWriter, r *http.Request) {
 }
 
 func (l *Link) refuse(w *loggedRequest, t target, refused *refusal) {
-	l.actor.noteDenial(t, refused)
-	w.entry.Refused = string(refused.reason)
+	l.noteRefusal(w, t, refused)
 	http.Error(w, fmt.Sprintf("axsync's egress gateway refused %s: %v", t.address(), refused), refused.reason.status())
 }
 
@@ -143,8 +142,9 @@ func (l *Link) admit(w *loggedRequest, r *http.Request, client *conn, t target) 
 		client.abort()
 		cancel()
 	}
+	isUnmetered := isUnmeteredSocket(r, rule)
 	release, ok := l.actor.lease(func(policy egress.Policy) bool {
-		return t.treatedAs(rule, policy) && !slices.ContainsFunc(added.namespaces, l.lacksGrant)
+		return t.treatedAs(rule, policy) && (!isUnmetered || !t.hasBudget(policy)) && !slices.ContainsFunc(added.namespaces, l.lacksGrant)
 	}, cut)
 	if !ok {
 		cut()
@@ -177,7 +177,7 @@ func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials 
 			}
 			maps.Copy(p.Out.Header, credentials)
 		},
-		Transport: l.transports[t.tls], FlushInterval: -1, BufferPool: &buffers, ErrorLog: quiet,
+		Transport: l.transportFor(w, r, t, credentials), FlushInterval: -1, BufferPool: &buffers, ErrorLog: quiet,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(w, t, err) },
 	}
 	proxy.ServeHTTP(w, r)

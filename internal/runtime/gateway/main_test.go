@@ -45,6 +45,8 @@ type world struct {
 	trusted  *x509.CertPool
 	// streamEnded tells when the servers' /stream has lost its client.
 	streamEnded chan struct{}
+	// models answers below /v1/, if it is set.
+	models http.Handler
 
 	mu      sync.Mutex
 	answers map[string][]string
@@ -128,6 +130,10 @@ func (w *world) outside() (lookups, dials string) {
 }
 
 func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+	if w.models != nil && strings.HasPrefix(r.URL.Path, "/v1/") {
+		w.models.ServeHTTP(out, r)
+		return
+	}
 	switch r.URL.Path {
 	case "/stream":
 		fmt.Fprintln(out, "first")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/internal/runtime/ledger"
+	"github.com/axsync/axsync/internal/runtime/meter"
 	"github.com/axsync/axsync/substrate/extras"
 )
 
@@ -64,6 +65,8 @@ type loggedRequest struct {
 	http.ResponseWriter
 	passage
 	body countedBody
+	// trip is nil unless the request is metered.
+	trip *meter.Trip
 }
 
 func (l *Link) logRequest(w http.ResponseWriter, r *http.Request, t target) *loggedRequest {
@@ -71,6 +74,11 @@ func (l *Link) logRequest(w http.ResponseWriter, r *http.Request, t target) *log
 	x.open(l.run, t)
 	x.entry.Method, x.entry.Path = r.Method, r.URL.EscapedPath()
 	return x
+}
+
+func (l *Link) noteRefusal(w *loggedRequest, t target, refused *refusal) {
+	l.actor.noteDenial(t, refused)
+	w.entry.Refused = string(refused.reason)
 }
 
 // watchBody must not be given the server's own request, whose body the server looks at again.

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/meter"
 )
 
 // Reason is why something was refused. The values are stored, and shown in JSON.
@@ -22,6 +23,8 @@ const (
 	UntrustedServer    Reason = "UntrustedServer"
 	ProxyFailed        Reason = "ProxyFailed"
 	Unsupported        Reason = "Unsupported"
+	BudgetSpent        Reason = "BudgetSpent"
+	Uncountable        Reason = "Uncountable"
 	TooManyConnections Reason = "TooManyConnections"
 )
 
@@ -40,6 +43,8 @@ var meanings = map[Reason]struct {
 	UntrustedServer:    {"the server's certificate does not verify", http.StatusBadGateway},
 	ProxyFailed:        {"no way through the proxy", http.StatusBadGateway},
 	Unsupported:        {"unsupported", http.StatusForbidden},
+	BudgetSpent:        {"budget spent", meter.RefusalStatus},
+	Uncountable:        {"cannot be counted", meter.RefusalStatus},
 	TooManyConnections: {"too many connections", http.StatusServiceUnavailable},
 }
 

@@ -1,8 +1,11 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/axsync/axsync/substrate/extras"
 )
 
 // account is what one task did. Its rows hold whole sums, so a save may be repeated.
@@ -10,14 +13,25 @@ type account struct {
 	ledger *Ledger
 	task   string
 
-	mu     sync.Mutex
-	loaded bool
+	mu sync.Mutex
 	// day is that of the rows in hosts, uses and usage.
 	day   int64
 	hosts map[endpoint]*hostRow
 	uses  map[use]*useRow
+	usage map[spender]*usageRow
+	// models counts the rows of usage for each run.
+	models     map[string]int
+	spentToday int64
 	// open counts the requests and connections that have not ended.
 	open map[endpoint]int
+
+	// latest is the run that was asked for last.
+	latest *Run
+	// held is the tokens that the open model calls may yet cost.
+	held      int64
+	openCalls int
+	// settled is closed when one of those ends. It is nil while nobody waits.
+	settled chan struct{}
 
 	// These wait for the next save.
 	entries []byte
@@ -58,6 +72,7 @@ func (a *account) queue() {
 func (a *account) turnTo(today int64) {
 	if today > a.day {
 		a.day, a.hosts, a.uses = today, map[endpoint]*hostRow{}, map[use]*useRow{}
+		a.usage, a.models, a.spentToday = map[spender]*usageRow{}, map[string]int{}, 0
 	}
 }
 
@@ -66,6 +81,11 @@ type Run struct {
 	account *account
 	id      string
 	number  int32
+
+	// The account's lock guards these.
+	tokens  *extras.Tokens
+	spent   Spent
+	context int64
 }
 
 // RunID says which run a sandbox is for. It comes from outside the sandbox.
@@ -84,20 +104,29 @@ func (l *Ledger) Run(task string, id RunID) (*Run, error) {
 		l.accounts[task] = a
 	}
 	l.mu.Unlock()
-	if err := a.load(); err != nil {
+	run, err := a.run(id)
+	if err != nil {
 		return nil, fmt.Errorf("reading what %s has used: %w", task, err)
 	}
-	return &Run{account: a, id: id.Key, number: int32(id.Number)}, nil
+	return run, nil
 }
 
-func (a *account) load() error {
+// run gives a task that is resumed the Run that it had. An earlier one is read from the file.
+func (a *account) run(id RunID) (*Run, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.loaded {
-		return nil
+	if a.latest == nil {
+		a.turnTo(dayOf(a.ledger.now().UnixNano()))
+		if err := errors.Join(a.loadTraffic(), a.loadUsage()); err != nil {
+			return nil, err
+		}
 	}
-	a.turnTo(dayOf(a.ledger.now().UnixNano()))
-	err := a.loadTraffic()
-	a.loaded = err == nil
-	return err
+	if a.latest == nil || a.latest.id != id.Key {
+		run := &Run{account: a, id: id.Key, number: int32(id.Number)}
+		if err := run.load(); err != nil {
+			return nil, err
+		}
+		a.latest = run
+	}
+	return a.latest, nil
 }

@@ -74,8 +74,6 @@ func (r *Run) Log(entry *extras.Request) {
 	}
 }
 
-const maxModelBytes = 128
-
 // Requests answers ListRequests.
 func (l *Ledger) Requests(ctx context.Context, query *extras.ListRequestsRequest) (*extras.Requests, error) {
 	if query.Cursor == 0 {

@@ -51,6 +51,8 @@ type Ledger struct {
 	now    func() time.Time
 	since  int64
 
+	trajectories trajectories
+
 	mu       sync.Mutex
 	accounts map[string]*account
 	unsaved  []*account
@@ -83,6 +85,9 @@ func open(dir string, logger *log.Logger, now func() time.Time) (*Ledger, error)
 	}
 	l := &Ledger{
 		dir: dir, db: db, logger: logger, now: now, accounts: map[string]*account{}, saved: make(chan struct{}),
+		trajectories: trajectories{
+			dir: filepath.Join(dir, "trajectories"), maxRun: maxRunTrajectoryBytes, maxTask: maxTaskTrajectoryBytes, maxAll: maxTrajectoryBytes,
+		},
 		sizes: sizes{maxTask: maxTaskLogBytes, maxAll: maxLogBytes, byTask: map[string]int64{}},
 	}
 	if err := l.prepare(); err != nil {

@@ -10,7 +10,8 @@ const (
 	// ReadyPath answers 200 once set-up has ended. AX's own runner serves it too.
 	ReadyPath = "/readyz"
 	// StatusPath answers with a Status as JSON. ?worker= names the task's worker, so that the
-	// runner can tell when an eviction is over.
+	// runner can tell when an eviction is over. With &follow=true, an answer that has
+	// FollowHeader goes on with a line for each change, and one at each &beat=DURATION.
 	StatusPath = "/axsync/v1/status"
 	// LogsPath streams the command's output; with ?follow=true, until the command ends.
 	LogsPath = "/axsync/v1/logs"
@@ -20,6 +21,9 @@ const (
 	// reaches that one. With &wait=true, the task has ListenWait to listen.
 	PortPath = "/axsync/v1/port"
 )
+
+// FollowHeader marks an answer on StatusPath that stays open. A runner of the first release never sends it.
+const FollowHeader = "Axsync-Follows"
 
 // DiskFullPath takes a POST from the embedded runtime, on MetadataPort. It kills the task's
 // processes and fails the run.
@@ -89,6 +93,9 @@ type Status struct {
 	// Simulated says that nothing really runs.
 	Simulated bool `json:"simulated,omitempty"`
 }
+
+// IsFinal reports whether the runner's stay on its worker has nothing more to tell.
+func (s Status) IsFinal() bool { return s.Stage == Exited || s.Stage == StartFailed || s.Evicted }
 
 // Usage counts a model's tokens.
 type Usage struct {

@@ -3,7 +3,6 @@ package substrate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -26,8 +25,6 @@ const (
 
 	routerServerName = "atenet-router.ate-system.svc"
 	statusTimeout    = 5 * time.Second
-	// maxStatusBytes bounds what an agent can make us read.
-	maxStatusBytes = 64 << 10
 )
 
 // RouterConfig says how to reach Substrate's router.
@@ -90,52 +87,6 @@ func (r *Router) dialTLS(ctx context.Context, network, address string) (net.Conn
 
 // Close drops idle connections.
 func (r *Router) Close() { r.client.CloseIdleConnections() }
-
-// Status asks a task's runner how its run stands.
-func (r *Router) Status(ctx context.Context, key manifest.Key) (launch.Status, error) {
-	return r.StatusOn(ctx, key, "")
-}
-
-// StatusOn also tells the runner its worker, by which it knows that an eviction is over.
-func (r *Router) StatusOn(ctx context.Context, key manifest.Key, worker string) (launch.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-	defer cancel()
-	body, err := r.Get(ctx, key, launch.StatusPath+"?worker="+url.QueryEscape(worker))
-	if answeredWith(err, http.StatusNotFound) {
-		return r.readiness(ctx, key)
-	}
-	if err != nil {
-		return launch.Status{}, err
-	}
-	defer body.Close()
-	var status launch.Status
-	if err := json.NewDecoder(io.LimitReader(body, maxStatusBytes)).Decode(&status); err != nil {
-		return launch.Status{}, fmt.Errorf("reading the runner's status: %w", err)
-	}
-	if status.ExitCode < 0 || status.ExitCode > 255 {
-		return launch.Status{}, fmt.Errorf("the runner reported the impossible exit code %d", status.ExitCode)
-	}
-	if !status.KnowsRuns && !status.Simulated && status.Stage != launch.Paused {
-		status.Conditions = append(status.Conditions, oldRunner)
-	}
-	return maskStatus(status), nil
-}
-
-// readiness is all that an image's own runner tells.
-func (r *Router) readiness(ctx context.Context, key manifest.Key) (launch.Status, error) {
-	status := launch.Status{Stage: launch.Preparing, Conditions: []launch.Condition{{
-		Type: "ExitReported", Status: "False", Reason: "OwnRunner", Message: "the image's runner reports no exit code, log or idleness",
-	}}}
-	body, err := r.Get(ctx, key, launch.ReadyPath)
-	if answeredWith(err, http.StatusServiceUnavailable) {
-		return status, nil
-	}
-	if err != nil {
-		return launch.Status{}, err
-	}
-	status.Stage = launch.Running
-	return status, body.Close()
-}
 
 // Get streams the answer to a path on a task's runner.
 func (r *Router) Get(ctx context.Context, key manifest.Key, path string) (io.ReadCloser, error) {

@@ -1,7 +1,6 @@
 package sync
 
 import (
-	"context"
 	"maps"
 	stdsync "sync"
 	"time"
@@ -16,25 +15,19 @@ import (
 )
 
 const (
-	// Rounds follow each other closely after a start, and then slow down to youngInterval.
-	firstInterval = 2 * time.Millisecond
-	youngInterval = 100 * time.Millisecond
-	youngAge      = 10 * time.Second
-	// steadyInterval is how often a task is looked at after that.
-	steadyInterval = time.Second
 	// runnerPatience outlasts a router's passing faults, which look like a dead runner.
 	runnerPatience = 10 * time.Second
-	// These keep a large fleet from flooding the router: it is looked at more slowly.
-	maxPerRound, steadyPerSecond = 1000, 500
 	// maxQuietTasks is the size of fleet up to which each task's start is logged and followed closely.
 	maxQuietTasks = 50
 )
 
-// watcher looks at running tasks, since Substrate has no watch and reports no exit.
+// watcher looks at running tasks, since Substrate has no watch and reports no exit. It looks
+// at one that is fed when that has news, and polls the others.
 type watcher struct {
 	target Target
+	feeds  *Feeds
 	log    *log.Logger
-	// added fires for each task that was just started.
+	// added fires for each task that is new to it.
 	added chan struct{}
 	// seen has the sightings that call for something. Settled has each watch when its task is
 	// no longer on its way up, and again when it ends.
@@ -45,7 +38,7 @@ type watcher struct {
 	watched map[manifest.Key]*watch
 	// timers has those in force for the tasks whose change of them is deferred.
 	timers map[manifest.Key]manifest.Timers
-	// Each list has one interval, so it is in the order of its due times.
+	// A task that is not fed is in one of these. Each list has one interval, so it is in the order of its due times.
 	starting, young, steady []*watch
 	steadyRate              *rate.Limiter
 }
@@ -64,11 +57,15 @@ type watch struct {
 	// unanswered is since when the router has found no runner.
 	unanswered time.Time
 	isSettled  bool
+	// isFed says that it is in no list. Stirred is when it last had news, and alarm makes some.
+	isFed   bool
+	stirred time.Time
+	alarm   *time.Timer
 }
 
 func newWatcher(target Target, logger *log.Logger, wake chan struct{}) *watcher {
 	return &watcher{
-		target: target, log: logger, added: newSignal(), seen: queue[seen]{wake: wake}, settled: queue[*watch]{wake: wake},
+		target: target, feeds: target.Feeds(), log: logger, added: newSignal(), seen: queue[seen]{wake: wake}, settled: queue[*watch]{wake: wake},
 		watched: map[manifest.Key]*watch{}, timers: map[manifest.Key]manifest.Timers{}, steadyRate: rate.NewLimiter(steadyPerSecond, steadyPerSecond/10),
 	}
 }
@@ -79,6 +76,7 @@ func (w *watcher) addStarted(task *manifest.Task) *watch {
 	defer w.mutex.Unlock()
 	if earlier := w.watched[task.Key]; earlier != nil {
 		w.settled.add(earlier)
+		w.feeds.forget(task.Key)
 	}
 	added := &watch{key: task.Key, task: task, started: time.Now(), saved: time.Now()}
 	w.watched[task.Key], w.starting = added, append(w.starting, added)
@@ -95,7 +93,9 @@ func (w *watcher) addActive(task *manifest.Task, saved time.Time) {
 	if known == nil {
 		known = &watch{key: task.Key}
 		w.watched[task.Key], w.steady = known, append(w.steady, known)
+		parallel.Wake(w.added)
 	}
+	w.reconsider(task.Key)
 	known.task = task
 	if saved.After(known.saved) {
 		known.saved = saved
@@ -106,6 +106,11 @@ func (w *watcher) addActive(task *manifest.Task, saved time.Time) {
 func (w *watcher) learnTimers(request Request, timers map[manifest.Key]manifest.Timers) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
+	for _, deferred := range []map[manifest.Key]manifest.Timers{w.timers, timers} {
+		for key := range deferred {
+			w.reconsider(key)
+		}
+	}
 	if !request.Partial {
 		clear(w.timers)
 	}
@@ -113,6 +118,21 @@ func (w *watcher) learnTimers(request Request, timers map[manifest.Key]manifest.
 		delete(w.timers, key)
 	}
 	maps.Copy(w.timers, timers)
+}
+
+// reconsider has a task's latest sighting judged again, by timers that may have changed.
+func (w *watcher) reconsider(key manifest.Key) {
+	if known := w.watched[key]; known != nil && known.isFed {
+		w.feeds.news.add(key)
+	}
+}
+
+// inForce returns the task with the timers that count for it.
+func (w *watcher) inForce(watch *watch) *manifest.Task {
+	if timers, isDeferred := w.timers[watch.key]; isDeferred {
+		return withTimers(watch.task, timers)
+	}
+	return watch.task
 }
 
 // withTimers returns a task as it is watched while a change of its timers is deferred.
@@ -127,71 +147,7 @@ func (w *watcher) clear() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	clear(w.watched)
-}
-
-func (w *watcher) run(ctx context.Context) {
-	for interval := youngInterval; ; interval = min(2*interval, youngInterval) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.added:
-			interval = firstInterval / 2
-		case <-time.After(interval):
-		}
-		w.round(ctx)
-	}
-}
-
-func (w *watcher) round(ctx context.Context) {
-	due := w.takeDue()
-	keys := make([]manifest.Key, len(due))
-	for i, watch := range due {
-		keys[i] = watch.key
-	}
-	sightings, err := w.target.LookAt(ctx, keys)
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	for i, watch := range due {
-		switch {
-		case w.watched[watch.key] != watch:
-		case err != nil || w.goesOn(watch, sightings[i]):
-			w.requeue(watch)
-		default:
-			delete(w.watched, watch.key)
-			w.settled.add(watch)
-		}
-	}
-}
-
-func (w *watcher) takeDue() (due []*watch) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	now := time.Now()
-	for _, list := range []*[]*watch{&w.starting, &w.young, &w.steady} {
-		for taken := 0; len(*list) > 0 && taken < maxPerRound && !(*list)[0].due.After(now); *list = (*list)[1:] {
-			next := (*list)[0]
-			if w.watched[next.key] != next {
-				continue
-			}
-			if list == &w.steady && !w.steadyRate.AllowN(now, 1) {
-				break
-			}
-			due, taken = append(due, next), taken+1
-		}
-	}
-	return due
-}
-
-func (w *watcher) requeue(watch *watch) {
-	const fresh = 200 * time.Millisecond
-	switch age := time.Since(watch.started); {
-	case age < fresh && !watch.isSettled:
-		w.starting = append(w.starting, watch)
-	case age < youngAge && (!watch.isSettled || len(w.watched) <= maxQuietTasks):
-		watch.due, w.young = time.Now().Add(youngInterval/2), append(w.young, watch)
-	default:
-		watch.due, w.steady = time.Now().Add(steadyInterval), append(w.steady, watch)
-	}
+	w.feeds.Close()
 }
 
 // goesOn passes on what a sighting shows, and reports whether the task is still to be watched.
@@ -206,10 +162,7 @@ func (w *watcher) goesOn(watch *watch, sighting lifecycle.Sighting) bool {
 		watch.unanswered = time.Now()
 	}
 	sighting.StaysUnanswered = sighting.IsUnanswered() && time.Since(watch.unanswered) >= runnerPatience
-	task := watch.task
-	if timers, isDeferred := w.timers[watch.key]; isDeferred {
-		task = withTimers(task, timers)
-	}
+	task := w.inForce(watch)
 	if event := sighting.Event(task, watch.saved, time.Now()); event != nil || actor.IsBroken() {
 		w.seen.add(seen{sighting, event})
 		return false

@@ -39,7 +39,7 @@ func (a *app) get(ctx context.Context, target sync.Target, args []string) error 
 	if err != nil {
 		return err
 	}
-	objects, _, err := objectsOf(ctx, target, found)
+	objects, _, err := objectsOf(ctx, target.LookAt, found)
 	if err != nil {
 		return err
 	}
@@ -49,8 +49,11 @@ func (a *app) get(ctx context.Context, target sync.Target, args []string) error 
 	return a.print(listOf(objects), func(terminal *report.Terminal) { terminal.Objects(objects) })
 }
 
+// looker gives a sighting for each task.
+type looker func(context.Context, []manifest.Key) ([]lifecycle.Sighting, error)
+
 // objectsOf takes records of one kind. A name that another actor has taken is not the task.
-func objectsOf(ctx context.Context, target sync.Target, found []recorded) ([]report.Object, []lifecycle.Sighting, error) {
+func objectsOf(ctx context.Context, lookAt looker, found []recorded) ([]report.Object, []lifecycle.Sighting, error) {
 	sightings := make([]lifecycle.Sighting, len(found))
 	if len(found) > 0 && found[0].Kind == manifest.KindTask {
 		keys := make([]manifest.Key, len(found))
@@ -58,7 +61,7 @@ func objectsOf(ctx context.Context, target sync.Target, found []recorded) ([]rep
 			keys[i] = object.Key
 		}
 		var err error
-		if sightings, err = target.LookAt(ctx, keys); err != nil {
+		if sightings, err = lookAt(ctx, keys); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -78,7 +81,7 @@ func (a *app) inspect(ctx context.Context, target sync.Target, kind manifest.Kin
 	if err != nil {
 		return report.Object{}, err
 	}
-	objects, sightings, err := objectsOf(ctx, target, []recorded{found})
+	objects, sightings, err := objectsOf(ctx, target.LookAt, []recorded{found})
 	if err != nil {
 		return report.Object{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/axsync/axsync/sync"
 )
 
+// watchInterval is how often the records are read, and the tasks that no runner speaks for.
 const watchInterval = 250 * time.Millisecond
 
 func (a *app) watchCommand() *cobra.Command {
@@ -41,9 +42,11 @@ func (a *app) watch(ctx context.Context, target sync.Target, args []string) (err
 			return err
 		}
 	}
+	feeds := target.Feeds()
+	defer feeds.Close()
 	for shown := map[manifest.Key]report.Object{}; ; {
 		began := time.Now()
-		objects, err := a.watched(ctx, target, name)
+		objects, err := a.watched(ctx, target, feeds, name)
 		if err != nil {
 			return err
 		}
@@ -57,13 +60,17 @@ func (a *app) watch(ctx context.Context, target sync.Target, args []string) (err
 			return nil
 		}
 		// A large fleet is read at most a fifth of the time.
-		if err := parallel.Pause(ctx, max(watchInterval, 4*time.Since(began))); err != nil {
+		rest := 4 * time.Since(began)
+		if err := parallel.Pause(ctx, rest); err != nil {
+			return err
+		}
+		if _, err := feeds.Await(ctx, watchInterval-rest); err != nil {
 			return err
 		}
 	}
 }
 
-func (a *app) watched(ctx context.Context, target sync.Target, name string) (objects []report.Object, err error) {
+func (a *app) watched(ctx context.Context, target sync.Target, feeds *sync.Feeds, name string) (objects []report.Object, err error) {
 	found := make([]recorded, 1)
 	if name == "" {
 		found, err = a.findAll(ctx, target.State, manifest.KindTask)
@@ -71,7 +78,7 @@ func (a *app) watched(ctx context.Context, target sync.Target, name string) (obj
 		found[0], err = a.find(ctx, target.State, manifest.KindTask, name)
 	}
 	if err == nil {
-		objects, _, err = objectsOf(ctx, target, found)
+		objects, _, err = objectsOf(ctx, feeds.LookAt, found)
 	}
 	return objects, err
 }

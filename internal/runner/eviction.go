@@ -5,6 +5,8 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+
+	"github.com/axsync/axsync/internal/parallel"
 )
 
 // eviction remembers that a cluster's worker is about to go. The runner must outlive that
@@ -13,7 +15,8 @@ type eviction struct {
 	mu     sync.Mutex
 	warned bool
 	// worker is the first that a status request has named since the warning.
-	worker string
+	worker  string
+	changed parallel.Broadcast
 }
 
 // listen takes each SIGTERM as a warning.
@@ -25,6 +28,7 @@ func (e *eviction) listen() {
 			e.mu.Lock()
 			e.warned, e.worker = true, ""
 			e.mu.Unlock()
+			e.changed.Send()
 		}
 	}()
 }

@@ -99,8 +99,9 @@ func serve(o options) error {
 	}
 	if onCluster {
 		go t.keepSaving(ctx)
+		t.activity.ExpectFreezes()
 	}
-	server := startServer(public, t.handler(evicted))
+	server := startServer(public, t.handler(ctx, evicted))
 	work, cancelWork := context.WithCancel(ctx)
 	defer cancelWork()
 	inside := metadataHandler(assignment)

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"net"
 	"net/http"
@@ -30,7 +29,7 @@ func finishRequests(server *http.Server) {
 }
 
 // handler serves anyone who can use the router.
-func (t *task) handler(evicted *eviction) http.Handler {
+func (t *task) handler(ctx context.Context, evicted *eviction) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+launch.HealthPath, func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "ok\n")
@@ -42,14 +41,7 @@ func (t *task) handler(evicted *eviction) http.Handler {
 		}
 		_, _ = io.WriteString(w, "ok\n")
 	})
-	mux.HandleFunc("GET "+launch.StatusPath, func(w http.ResponseWriter, r *http.Request) {
-		status := t.report()
-		if status.Evicted = evicted.threatens(r.FormValue("worker")); status.Evicted {
-			status.Conditions = workerLeaving.add(status.Conditions, "a loop moves the task, or else `axsync suspend` and `resume` do")
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(status)
-	})
+	mux.HandleFunc("GET "+launch.StatusPath, t.serveStatus(ctx, evicted))
 	mux.HandleFunc("POST "+launch.SavePath, func(http.ResponseWriter, *http.Request) { t.save() })
 	mux.Handle("POST "+launch.PortPath, &relays{host: t.host, ports: map[string]int{}})
 	mux.HandleFunc("GET "+launch.LogsPath, t.serveLogs)

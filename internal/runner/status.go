@@ -14,6 +14,7 @@ func (t *task) update(change func(*launch.Status)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	change(&t.status)
+	t.changed.Send()
 }
 
 func (t *task) snapshot() launch.Status {

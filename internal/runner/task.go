@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/internal/runner/activity"
 	"github.com/axsync/axsync/internal/runner/durable"
 	"github.com/axsync/axsync/internal/runner/process"
@@ -51,8 +52,9 @@ type task struct {
 	// isNewRun says that the volume had the record of another run.
 	isNewRun bool
 
-	mu     sync.Mutex
-	status launch.Status
+	mu      sync.Mutex
+	status  launch.Status
+	changed parallel.Broadcast
 }
 
 // work waits for what a task does. Its error means that ctx ended first.

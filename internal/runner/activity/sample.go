@@ -27,6 +27,8 @@ type sample struct {
 	// cpu includes the processes that have ended.
 	cpu     time.Duration
 	sockets []socket
+	// dials counts the TCP connections that were opened from the sandbox.
+	dials float64
 }
 
 type socket struct {
@@ -39,7 +41,7 @@ func takeSample() (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	var result sample
+	result := sample{dials: countDials()}
 	children, stats := map[int][]procfs.Proc{}, map[int]procfs.ProcStat{}
 	for _, process := range all {
 		if stat, err := process.Stat(); err == nil {
@@ -64,6 +66,19 @@ func takeSample() (sample, error) {
 		result.sockets, err = tcpSockets(inodes)
 	}
 	return result, err
+}
+
+// countDials is 0 where the kernel does not count.
+func countDials() float64 {
+	self, err := procfs.Self()
+	if err != nil {
+		return 0
+	}
+	counters, _ := self.Snmp()
+	if counters.ActiveOpens == nil {
+		return 0
+	}
+	return *counters.ActiveOpens
 }
 
 func tcpSockets(inodes map[uint64]bool) ([]socket, error) {

@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	checkInterval = 50 * time.Millisecond
+	// The disk is checked as often as fastestWrite, in bytes a second, could fill it, within these bounds.
+	checkInterval, longestInterval = 50 * time.Millisecond, time.Second
+	fastestWrite                   = 16 << 30
 	// window is the least time over which the disk's loss and the tasks' writes are compared.
 	window = time.Minute
 	// clockSlack covers the coarse clock of file times.
@@ -63,8 +65,9 @@ func NewGuard(home string, tasks func() []Task, logger *log.Logger) (*Guard, err
 // Run returns when ctx ends.
 func (g *Guard) Run(ctx context.Context) {
 	for pause := checkInterval; parallel.Pause(ctx, pause) == nil; {
-		pause = checkInterval
-		switch free, err := g.free(); {
+		free, err := g.free()
+		pause = max(checkInterval, time.Duration(min(float64(free-g.floor)/fastestWrite, 1)*float64(longestInterval)))
+		switch {
 		case err != nil:
 		case free <= g.floor:
 			g.relieve(free)

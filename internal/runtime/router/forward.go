@@ -41,8 +41,17 @@ func forward(w http.ResponseWriter, r *http.Request, instance driver.Instance) {
 	if reason := instance.Unenforced(); reason != "" && r.Method == http.MethodGet && r.URL.Path == launch.StatusPath {
 		proxy.ModifyResponse = func(response *http.Response) error { return addUnenforced(response, reason) }
 	}
+	if r.URL.Path == launch.StatusPath {
+		proxy.BufferPool = smallBuffers{}
+	}
 	proxy.ServeHTTP(w, r)
 }
+
+// smallBuffers is for answers that say little, and stay open for each task that runs.
+type smallBuffers struct{}
+
+func (smallBuffers) Get() []byte { return make([]byte, 1<<10) }
+func (smallBuffers) Put([]byte)  {}
 
 func unreachable(w http.ResponseWriter, err error) {
 	http.Error(w, "the actor does not answer: "+err.Error(), http.StatusServiceUnavailable)

@@ -1,9 +1,80 @@
 package durable
 
 import (
+	"errors"
 	"os"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/internal/filetree"
 )
 
+const (
+	// littleBytes are written sooner than the smallest tree is gone through.
+	littleBytes = 32 << 20
+	// bytesPerFile are written in about the time that it takes to sync one file.
+	bytesPerFile = 32 << 10
+)
+
+var errTooManyFiles = errors.New("too many files")
+
 func flush(dir *os.File) error { return os.NewSyscallError("syncfs", unix.Syncfs(int(dir.Fd()))) }
+
+// FlushAlone puts all below path on disk, file by file, and waits for no one else's data. It
+// is not done if FlushFileSystem would be quicker, or if a file cannot be opened.
+func FlushAlone(path string) (done bool, err error) {
+	unwritten := unwrittenBytes()
+	if unwritten < littleBytes {
+		return false, nil
+	}
+	return flushFiles(path, int(unwritten/bytesPerFile))
+}
+
+// unwrittenBytes is the whole machine's, and 0 where that is not told.
+func unwrittenBytes() uint64 {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0
+	}
+	memory, err := proc.Meminfo()
+	if err != nil || memory.DirtyBytes == nil || memory.WritebackBytes == nil {
+		return 0
+	}
+	return *memory.DirtyBytes + *memory.WritebackBytes
+}
+
+func flushFiles(path string, atMost int) (done bool, err error) {
+	// With every write begun first, one commit of the journal serves all the files.
+	begun := eachFile(path, func(fd int) error {
+		atMost--
+		if atMost < 0 {
+			return errTooManyFiles
+		}
+		_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) // Fsync does what this has not.
+		return nil
+	})
+	if begun != nil {
+		return false, nil
+	}
+	walked := eachFile(path, func(fd int) error {
+		err = os.NewSyscallError("fsync", unix.Fsync(fd))
+		return err
+	})
+	return walked == nil || err != nil, err
+}
+
+// eachFile opens the directories and regular files. All else is stored with its directory.
+func eachFile(path string, use func(fd int) error) error {
+	return filetree.Walk(path, func(e *filetree.Entry) error {
+		if !e.IsDir() && e.Stat.Mode&unix.S_IFMT != unix.S_IFREG {
+			return nil
+		}
+		fd, err := unix.Openat(e.Dir, e.Name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		return use(fd)
+	}, nil)
+}

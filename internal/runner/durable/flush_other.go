@@ -9,3 +9,6 @@ import (
 )
 
 func flush(*os.File) error { return unix.Sync() }
+
+// FlushAlone is never done here.
+func FlushAlone(string) (done bool, err error) { return false, nil }

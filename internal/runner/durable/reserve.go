@@ -42,5 +42,5 @@ func (s Store) saveInReserve(name string, text []byte) error {
 		return err
 	}
 	s.reserve()
-	return syncDir(s.dir)
+	return SyncDir(s.dir)
 }

@@ -155,10 +155,11 @@ func WriteSynced(path string, content []byte) error {
 	if err := renameio.WriteFile(path, content, 0o644, renameio.WithTempDir(parent)); err != nil {
 		return err
 	}
-	return syncDir(parent)
+	return SyncDir(parent)
 }
 
-func syncDir(path string) error {
+// SyncDir waits until the names in a directory are on disk.
+func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err

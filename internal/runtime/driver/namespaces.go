@@ -48,7 +48,7 @@ func Namespaces(dir string, way *gateway.Gateway, logger *log.Logger) (Driver, e
 	}
 	host.UseProxy(way.Proxy)
 	n := &namespaces{host: host, gateway: way, logger: logger, actors: filepath.Join(dir, "actors")}
-	n.disk.do = func() error { return durable.Flush(n.actors) }
+	n.disk.do = func() error { return durable.FlushFileSystem(n.actors) }
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, a crash is only worded less exactly
 	n.machine = strings.TrimSpace(string(bootID))
 	guard, err := room.NewGuard(dir, n.tasks, logger)
@@ -161,12 +161,12 @@ func (n *namespaces) SetPolicy(uid string, policy *ateapi.EgressPolicy) {
 	n.gateway.SetPolicy(uid, policy.Egress())
 }
 
-func (n *namespaces) Suspend(_ string, instance Instance, flush bool) (_ ateapi.SnapshotFidelity, err error) {
+func (n *namespaces) Suspend(uid string, instance Instance, flush bool) (_ ateapi.SnapshotFidelity, err error) {
 	if instance != nil {
 		err = instance.Stop(context.Background())
 	}
 	if err == nil && flush {
-		err = n.disk.join()()
+		err = n.flush(uid)
 	}
 	return ateapi.SnapshotFidelity_SNAPSHOT_FIDELITY_VOLUMES, err
 }
@@ -178,7 +178,17 @@ func (n *namespaces) Copy(from, to string) error {
 	if err := n.copyVolumes(from, to); err != nil {
 		return err
 	}
-	return n.disk.join()()
+	return n.flush(to)
+}
+
+// flush waits until the volumes of a stopped actor are on disk, and the directories that lead to them.
+func (n *namespaces) flush(uid string) error {
+	dir := filepath.Join(n.actors, uid)
+	done, err := durable.FlushAlone(filepath.Join(dir, "volumes"))
+	if !done {
+		return n.disk.join()()
+	}
+	return errors.Join(err, durable.SyncDir(dir), durable.SyncDir(n.actors))
 }
 
 func (n *namespaces) copyVolumes(from, to string) error {

@@ -181,7 +181,7 @@ func (s *Store) pull(digest name.Digest, dir string) error {
 	if err := s.saveLayers(source, filepath.Join(partial, rootDir), logger); err != nil {
 		return err
 	}
-	if err := durable.Flush(partial); err != nil {
+	if err := durable.FlushFileSystem(partial); err != nil {
 		return err
 	}
 	logger.Info("pulled")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 )
@@ -78,14 +79,23 @@ func (d *draft) add(p *plan.Plan, outcome Outcome, share Share) {
 	d.changes, d.done = append(d.changes, change), append(d.done, applied)
 }
 
+// CommandSummary is how the history words a command that was given for some tasks.
+func CommandSummary(command string, tasks []manifest.Key) string {
+	if len(tasks) == 1 {
+		return command + " " + tasks[0].Name
+	}
+	return fmt.Sprintf("%s of %d", command, len(tasks))
+}
+
 func (d *draft) entry(p *plan.Plan) *state.Apply {
 	all := slices.Concat(d.failed, d.done)
 	entry := &state.Apply{Origin: d.origin, Summary: plan.PastSummary(d.changes), Failed: len(d.failed)}
 	if p.FromEvents {
-		entry.Summary = fmt.Sprintf("%s of %d", p.Command, len(all))
-		if len(all) == 1 {
-			entry.Summary = p.Command + " " + all[0].Name
+		keys := make([]manifest.Key, len(all))
+		for i, change := range all {
+			keys[i] = change.Key
 		}
+		entry.Summary = CommandSummary(p.Command, keys)
 	}
 	entry.Omitted = max(0, len(all)-maxListedChanges)
 	entry.Changes = all[:len(all)-entry.Omitted]

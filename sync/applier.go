@@ -135,7 +135,7 @@ func (a *applier) work(ctx context.Context) time.Duration {
 		a.findings.take()
 		return electionInterval
 	}
-	if a.announcements.isDue() || a.stamp == unknownStamp && a.passes.isDue() {
+	if a.announcements.isDue() {
 		_ = a.announce(ctx) // The outage says why.
 	}
 	if a.good == nil {
@@ -192,6 +192,7 @@ func (a *applier) elect(ctx context.Context) (isLeading bool) {
 	}
 	// The last leader may have seen a later commit, and left work half done.
 	a.leader, a.ledSince, a.backlog, a.stamp, a.reported, a.passes = "", began, newBacklog(), unknownStamp, nil, schedule{}
+	a.announcements = schedule{}
 	parallel.Wake(a.loop.follower.wake)
 	lead.reportRejected(a.loop.follower.latest.Load())
 	return true

@@ -21,15 +21,13 @@ import (
 // the lease, to record that and to undo what an apply may have written in between.
 func (r *Reconciler) Quarantine(ctx context.Context, lock Lock, keys []manifest.Key, reason string) ([]*plan.Step, error) {
 	order := given(lock.Holder, reason)
-	done, err := r.quarantine(ctx, lock, keys, lifecycle.Quarantine{Hold: hold.Quarantined, Why: order.Reason})
+	event := lifecycle.Quarantine{Hold: hold.Quarantined, Why: order.Reason}
+	done, err := r.quarantine(ctx, lock, keys, event)
 	if !errors.Is(err, ErrNotRecorded) {
 		return done, err
 	}
 	// The orders carry the entry to the history.
-	entry := state.Apply{By: order.By, Summary: fmt.Sprintf("quarantine of %d", len(keys)), Origin: state.Origin{Subject: order.Reason}}
-	if len(keys) == 1 {
-		entry.Summary = "quarantine " + keys[0].Name
-	}
+	entry := state.Apply{By: order.By, Summary: apply.CommandSummary(event.Name(), keys), Origin: state.Origin{Subject: order.Reason}}
 	tasks, _ := r.Tasks(ctx) // They only add atespaces.
 	return done, errors.Join(err, r.orders().give(ctx, atespacesOf(slices.Concat(tasks, keys)), entry, func(*state.Orders) error { return nil }))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -19,10 +18,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 
-	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/launch"
 )
 
@@ -35,24 +32,17 @@ func (s Stays) Error() string { return string(s) }
 // Stays error and keeps all its files; isOwn says which untracked paths are no work. A checkout
 // of a tag or a commit is left alone.
 func Advance(ctx context.Context, dir string, repo launch.Repo, trustBundle []byte, isOwn func(path string) bool) error {
-	address, err := url.Parse(repo.URL)
-	if err != nil {
-		return errors.New("the repository's URL cannot be read")
-	}
-	s, user := &source{Repo: repo, trustBundle: trustBundle}, address.User
-	password, _ := user.Password()
-	address.User = nil
-	s.address = address.String()
-	if user != nil {
-		s.auth = &githttp.BasicAuth{Username: user.Username(), Password: password}
+	s := &source{Repo: repo, trustBundle: trustBundle}
+	if _, err := s.takeLogin(); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	err = s.advance(ctx, dir, isOwn)
+	err := s.advance(ctx, dir, isOwn)
 	if _, stays := errors.AsType[Stays](err); stays || err == nil {
 		return err
 	}
-	return fmt.Errorf("fetching %s: %w", s.address, display.MaskError(err, display.LoginSecrets(user.Username(), password)...))
+	return fmt.Errorf("fetching %s: %w", s.address, s.mask(err))
 }
 
 func (s *source) advance(ctx context.Context, dir string, isOwn func(string) bool) error {

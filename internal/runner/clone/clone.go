@@ -34,6 +34,7 @@ type source struct {
 	launch.Repo
 	// address is the URL without credentials, so that no error can quote them.
 	address     string
+	login       *url.Userinfo
 	auth        transport.AuthMethod
 	trustBundle []byte
 	// objectsOnly leaves the work tree empty.
@@ -54,29 +55,42 @@ func Objects(ctx context.Context, dir string, repo launch.Repo) (plumbing.Hash, 
 	return from.commit, err
 }
 
-func (s *source) into(ctx context.Context, dir string) error {
+// takeLogin moves the URL's credentials, if it has any, to auth. It returns the URL without them.
+func (s *source) takeLogin() (*url.URL, error) {
 	address, err := url.Parse(s.URL)
 	if err != nil || !slices.Contains([]string{"https", "http", "git"}, address.Scheme) {
-		return errors.New("the repository needs an https://, http:// or git:// URL")
+		return nil, errors.New("the repository needs an https://, http:// or git:// URL")
 	}
-	user := address.User
-	password, _ := user.Password()
-	address.User = nil
+	s.login, address.User = address.User, nil
 	s.address = address.String()
-	if user != nil {
-		s.auth = &githttp.BasicAuth{Username: user.Username(), Password: password}
+	if s.login != nil {
+		password, _ := s.login.Password()
+		s.auth = &githttp.BasicAuth{Username: s.login.Username(), Password: password}
+	}
+	return address, nil
+}
+
+// mask is for go-git's errors. They quote the server's reply, which may repeat what it was sent.
+func (s *source) mask(err error) error {
+	password, _ := s.login.Password()
+	return display.MaskError(err, display.LoginSecrets(s.login.Username(), password)...)
+}
+
+func (s *source) into(ctx context.Context, dir string) error {
+	address, err := s.takeLogin()
+	if err != nil {
+		return err
 	}
 	err = s.cloneWithRetries(ctx, dir)
 	if err == nil {
 		return nil
 	}
-	if user == nil && s.auth != nil && isRefusal(err) {
+	if s.login == nil && s.auth != nil && isRefusal(err) {
 		return fmt.Errorf("cloning %s: %w; if the task has a token for that host, the server has refused it; if not, "+
 			"a private repository needs a token: store it with `axsync local secret set git token`, "+
 			"and give the task `git: {tokens: {%s: {name: git, key: token}}}` in axsync.yaml", s.address, err, address.Host)
 	}
-	// go-git quotes the server's reply, which may repeat what it was sent.
-	return fmt.Errorf("cloning %s: %w", s.address, display.MaskError(err, display.LoginSecrets(user.Username(), password)...))
+	return fmt.Errorf("cloning %s: %w", s.address, s.mask(err))
 }
 
 func (s *source) cloneWithRetries(ctx context.Context, dir string) error {

@@ -30,11 +30,7 @@ func idle() {
 	r.run("apply", "--yes", "--wait")
 	l := r.startLoop("--interval", "10s", "--drift-interval", "1m")
 	defer l.kill()
-	go func() {
-		for l.log.Scan() {
-			continue
-		}
-	}()
+	go l.discardLog()
 	time.Sleep(15 * time.Second)
 
 	runtime := r.runtimePID()

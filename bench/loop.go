@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-const webhookSecret = "bench"
+const webhookSecret, webToken = "bench", "a-token-for-the-bench"
 
 // running is a loop that acts only on webhooks.
 type running struct {
@@ -26,7 +26,7 @@ type running struct {
 func (r *rig) startLoop(flags ...string) *running {
 	l := &running{address: freeAddress()}
 	l.command = r.command(*binary, append([]string{"run", "--repo", r.fleet, "--listen", l.address, "--interval", "1h", "--drift-interval", "24h"}, flags...)...)
-	l.command.Env = append(slices.Clip(l.command.Env), "AXSYNC_WEBHOOK_SECRET="+webhookSecret)
+	l.command.Env = append(slices.Clip(l.command.Env), "AXSYNC_WEBHOOK_SECRET="+webhookSecret, "AXSYNC_WEB_TOKEN="+webToken)
 	l.log = bufio.NewScanner(must(l.command.StderrPipe()))
 	check(l.command.Start())
 	l.awaitSync()
@@ -47,6 +47,13 @@ func (l *running) awaitSync() {
 		}
 	}
 	panic("the loop ended")
+}
+
+// discardLog keeps a full pipe from stopping the loop.
+func (l *running) discardLog() {
+	for l.log.Scan() {
+		continue
+	}
 }
 
 // hint sends a webhook.

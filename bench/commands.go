@@ -1,0 +1,161 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// ledger has the CPU time of each piece of work, at each size.
+type ledger struct {
+	labels []string
+	times  map[string][]time.Duration
+}
+
+// account counts the CPU time that some servers and do's own process take for it.
+func (l *ledger) account(label string, servers []int, do func() time.Duration) {
+	used := -cpuTime(servers)
+	used += do()
+	used += cpuTime(servers)
+	if l.times[label] == nil {
+		l.labels = append(l.labels, label)
+	}
+	l.times[label] = append(l.times[label], used)
+}
+
+// run takes a command's words and the exit code that it must give.
+func (l *ledger) run(r *rig, words string, code int) {
+	servers := append(withDescendants(r.runtimePID()), r.redis.Process.Pid)
+	l.account(words, servers, func() time.Duration {
+		command := r.command(*binary, strings.Fields(words)...)
+		var errors bytes.Buffer
+		command.Stderr = &errors
+		if err := command.Run(); command.ProcessState.ExitCode() != code {
+			panic(fmt.Sprintf("%s: %v\n%s", command, err, &errors))
+		}
+		return command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+	})
+}
+
+// commands gives the CPU time of each command and page at a size, and at ten times that.
+func commands() {
+	l := &ledger{times: map[string][]time.Duration{}}
+	for _, size := range []int{*tasks / 10, *tasks} {
+		fleetCommands(l, size)
+		resultCommands(l, size)
+	}
+	for _, label := range l.labels {
+		small, large := l.times[label][0], l.times[label][1]
+		row(label, "%8.0f ms %8.0f ms %6.1fx", milliseconds(small), milliseconds(large), ratio(large, small))
+	}
+}
+
+const layeredConfig = `fleet: bench
+defaults: {checkpoint: 24h}
+gateways: [{match: {name: agents}, add: [extra.example.com]}]
+policy:
+  rules: [{name: review, for: Change, requireApproval: '"new.example.com:443" in change.egress.added'}]
+`
+
+// writeLayered gives each atespace of a hundred tasks a Settings document, with an entry for each.
+func writeLayered(dir string, s shape, config string) {
+	s.write(dir)
+	write(filepath.Join(dir, "axsync.yaml"), config)
+	entries := map[string]string{}
+	for i, a := range s.agents() {
+		write(filepath.Join(dir, a.path(i)), strings.Replace(a.manifest(false), "spec:", "  labels: {tier: all}\nspec:", 1))
+		entries[a.atespace] += fmt.Sprintf("    - {match: {name: %s}, timeLimit: 8h}\n", a.name)
+	}
+	for atespace, text := range entries {
+		write(filepath.Join(dir, "settings", atespace+".yaml"),
+			fmt.Sprintf("apiVersion: axsync.io/v1\nkind: Settings\nmetadata: {atespace: %s}\nspec:\n  tasks:\n%s", atespace, text))
+	}
+}
+
+func fleetCommands(l *ledger, size int) {
+	r, s := newRig("simulated"), shape{tasks: size, atespaces: size / 100}
+	defer r.close()
+	writeLayered(r.fleet, s, layeredConfig)
+	r.initGit()
+	succeed := func(commands ...string) {
+		for _, words := range commands {
+			l.run(r, words, 0)
+		}
+	}
+	const one = "team-0/agent-000000"
+	succeed("validate", "apply --yes --wait", "why "+one+" pypi.org", "get tasks", "get gateways", "describe task "+one,
+		"logs "+one, "rerun --yes "+one, "runs "+one, "quarantine "+one, "release "+one,
+		"quarantine -l tier=all", "release -l tier=all", "rerun --yes -l tier=all", "block pypi.org", "orders", "unblock pypi.org")
+	r.run("apply", "--yes")
+
+	s.writeGateways(r.fleet, append([]string{"new.example.com"}, hosts...))
+	r.commit(".")
+	l.run(r, "apply --yes", 3)
+	succeed("approve --list")
+	approveAll(l, r)
+	r.run("apply", "--yes")
+	succeed("rollback --yes HEAD~1", "rollback --end")
+	_ = r.command(*binary, "apply", "--yes").Run() // The grant may need its approval again.
+	succeed("history", "history --host pypi.org", "history --task "+one, "history --since 1d")
+
+	s.writeGateways(r.fleet, hosts)
+	r.commit(".")
+	pages(l, r)
+	write(filepath.Join(r.fleet, "axsync.yaml"), layeredConfig+
+		"environments:\n  staging: {}\n  prod: {tasks: [{match: {labels: {tier: all}}, checkpoint: 12h}]}\n")
+	succeed("validate --env prod", "adopt --yes --env prod --from bench", "destroy --yes --env prod")
+}
+
+func approveAll(l *ledger, r *rig) {
+	listed := string(must(r.command(*binary, "approve", "--list").CombinedOutput()))
+	ids := approvalID.FindAllString(listed, -1)
+	l.account("approve ID...", []int{r.runtimePID(), r.redis.Process.Pid}, func() time.Duration {
+		command := r.command(*binary, append([]string{"approve"}, ids...)...)
+		measure(command)
+		return command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+	})
+}
+
+var approvalID = regexp.MustCompile(`\b[a-z2-7]{16}\b`)
+
+// pages counts the loop alone, with all that it does meanwhile. The first request reads the fleet.
+func pages(l *ledger, r *rig) {
+	loop := r.startLoop()
+	defer loop.kill()
+	go loop.discardLog()
+	head := strings.TrimSpace(string(must(r.command("git", "rev-parse", "HEAD").Output())))
+	for _, path := range []string{
+		"", "?again", "tasks", "tasks?q=agent-0001", "task?name=team-0/agent-000000", "reach", "reach?host=pypi.org", "history", "commit?id=HEAD", "metrics",
+	} {
+		l.account("GET /"+path, []int{loop.command.Process.Pid}, func() time.Duration {
+			response := must(http.Get("http://bench:" + webToken + "@" + loop.address + "/" + strings.Replace(path, "HEAD", head, 1)))
+			defer response.Body.Close()
+			must(io.Copy(io.Discard, response.Body))
+			if response.StatusCode != http.StatusOK {
+				panic("/" + path + " gave " + response.Status)
+			}
+			return 0
+		})
+	}
+}
+
+// resultCommands reads from one real task, whose files, lines and output grow with size.
+func resultCommands(l *ledger, size int) {
+	r := newRig("namespaces")
+	defer r.close()
+	r.writeTask("maker", fmt.Sprintf(
+		`command: [sh, -c, 'mkdir out; for i in $(seq %d); do echo $i >out/$i; done; seq %d0; seq %[1]d >$AX_OUTPUT_FILE; sleep 1000']`, size, size))
+	r.run("apply", "--yes", "--wait")
+	await(func() bool {
+		last, _ := r.command(*binary, "logs", "maker", "--tail", "1").Output()
+		return string(last) == fmt.Sprintf("%d0\n", size)
+	})
+	for _, words := range []string{"logs maker", "logs maker --timestamps", "logs maker --tail 10", "output maker", "cp maker:out ../out"} {
+		l.run(r, words, 0)
+	}
+}

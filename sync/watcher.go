@@ -41,6 +41,7 @@ type watcher struct {
 	// A task that is not fed is in one of these. Each list has one interval, so it is in the order of its due times.
 	starting, young, steady []*watch
 	steadyRate              *rate.Limiter
+	asleep                  sleepers
 }
 
 // seen is a sighting with its event. That is nil for a crash, which a plan heals.
@@ -67,6 +68,7 @@ func newWatcher(target Target, logger *log.Logger, wake chan struct{}) *watcher 
 	return &watcher{
 		target: target, feeds: target.Feeds(), log: logger, added: newSignal(), seen: queue[seen]{wake: wake}, settled: queue[*watch]{wake: wake},
 		watched: map[manifest.Key]*watch{}, timers: map[manifest.Key]manifest.Timers{}, steadyRate: rate.NewLimiter(steadyPerSecond, steadyPerSecond/10),
+		asleep: sleepers{sizes: map[string]int{}},
 	}
 }
 

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/axsync/axsync/internal/parallel"
@@ -47,19 +48,27 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watcher) nextPoll(interval time.Duration) <-chan time.Time {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	switch {
-	case len(w.starting)+len(w.young) > 0:
-		return time.After(interval)
-	case len(w.steady) > 0:
-		return time.After(max(interval, time.Until(w.steady[0].due)))
+	var dues []time.Time
+	for _, list := range [][]*watch{w.starting, w.young, w.steady} {
+		if len(list) > 0 {
+			dues = append(dues, list[0].due)
+		}
 	}
-	return nil
+	if len(w.asleep.watches) > 0 {
+		dues = append(dues, w.asleep.due)
+	}
+	if len(dues) == 0 {
+		return nil
+	}
+	return time.After(max(interval, time.Until(slices.MinFunc(dues, time.Time.Compare))))
 }
 
 func (w *watcher) round(ctx context.Context) {
-	due := w.takeDue()
+	due := append(w.takeDue(), w.listAsleep(ctx)...)
 	err := parallel.Each(ctx, len(due), substrate.RouterConcurrency, func(i int) (err error) {
-		due[i].sighting, due[i].isFed, err = w.feeds.look(ctx, due[i].watch.key, due[i].beat)
+		if due[i].sighting.Actor == nil {
+			due[i].sighting, due[i].isFed, err = w.feeds.look(ctx, due[i].watch.key, due[i].beat)
+		}
 		return err
 	})
 	w.mutex.Lock()
@@ -74,6 +83,8 @@ func (w *watcher) round(ctx context.Context) {
 			w.settled.add(watch)
 		case err == nil && look.isFed && look.beat == w.beatOf(watch):
 			w.leaveToFeed(watch)
+		case err == nil && isAsleep(look.sighting.Actor):
+			w.asleep.watches = append(w.asleep.watches, watch)
 		default:
 			w.requeue(watch)
 		}

@@ -133,3 +133,36 @@ func TestALogCursorHoldsAcrossRotationsAndRestarts(t *testing.T) {
 	fresh.Fresh = true
 	testbed.Equal(t, next(fresh), "fresh\n")
 }
+
+func TestAFollowerIsToldOfEachChange(t *testing.T) {
+	root := t.TempDir()
+	testbed.Check(t, syscall.Mkfifo(filepath.Join(root, "next"), 0o600))
+	b := startOnCluster(t, root, shell("cat ../next; exit 3", &launch.Workspace{}))
+	b.await(launch.Running)
+	follow := func(query string) (next func() launch.Status) {
+		response, err := http.Get("http://" + b.address + launch.StatusPath + "?follow=true&" + query)
+		testbed.Check(t, err)
+		t.Cleanup(func() { response.Body.Close() })
+		testbed.Equal(t, response.Header.Get(launch.FollowHeader), "true")
+		lines := json.NewDecoder(response.Body)
+		return func() (status launch.Status) {
+			testbed.Check(t, lines.Decode(&status))
+			return status
+		}
+	}
+	beating := follow("beat=1ms")
+	for range 3 {
+		testbed.Equal(t, beating().Stage, launch.Running)
+	}
+	next := follow("worker=one")
+	testbed.Equal(t, next().Evicted, false)
+	testbed.Check(t, b.cmd.Process.Signal(syscall.SIGTERM))
+	testbed.Equal(t, next().Evicted, true)
+
+	// The follower from before has named no worker, so it is the next to ask who says where the task is.
+	wantParts(t, b.get(launch.StatusPath+"?worker=two"), `"evicted":true`)
+	next = follow("worker=three")
+	testbed.Equal(t, next().Stage, launch.Running)
+	put(t, root, "next", "")
+	testbed.Equal(t, next().ExitCode, 3)
+}

@@ -13,9 +13,10 @@ import (
 
 const (
 	runRecordName = "run.json"
-	clockTick     = time.Second
-	// ticksPerSave bounds the time that a crash gives back to a task with a limit.
-	ticksPerSave = 10
+	// clockTick is for a sandbox that can be frozen.
+	clockTick = time.Second
+	// timeSaveInterval bounds the time that a crash gives back to a task with a limit.
+	timeSaveInterval = 10 * time.Second
 	// maxEmptied keeps the record within the store's reserve.
 	maxEmptied = 32
 )
@@ -123,16 +124,21 @@ func (t *task) spend(usage launch.Usage) (sum launch.Usage) {
 func (t *task) keepTime(ctx context.Context, spent time.Duration) (reached bool) {
 	save := func() { _ = t.amend(func(r *runRecord) { r.Spent = spent }) }
 	defer save()
+	tick := timeSaveInterval
+	if os.Getenv(launch.StopVariable) == "" {
+		tick = clockTick
+	}
+	ticksPerSave := int(timeSaveInterval / tick)
 	for ticks := 1; ctx.Err() == nil; ticks++ {
 		if spent >= t.Spec.TimeLimit {
 			return true
 		}
 		start := time.Now()
-		_ = parallel.Pause(ctx, min(clockTick, t.Spec.TimeLimit-spent))
+		_ = parallel.Pause(ctx, min(tick, t.Spec.TimeLimit-spent))
+		spent += min(time.Since(start), 2*tick)
 		if ticks%ticksPerSave == 0 {
 			save()
 		}
-		spent += min(time.Since(start), 2*clockTick)
 	}
 	return false
 }

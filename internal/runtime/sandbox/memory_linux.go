@@ -49,7 +49,7 @@ var machineAllocations allocations
 func (a *allocations) total() int64 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if time.Since(a.readAt) < shortestPause {
+	if time.Since(a.readAt) < shortestPause/2 {
 		return a.bytes
 	}
 	text, _ := os.ReadFile("/proc/vmstat")
@@ -78,7 +78,7 @@ func (w memoryWatch) run(s *Sandbox) {
 		select {
 		case <-s.done:
 			return
-		case <-time.After(pause):
+		case <-time.After(untilStep(pause)):
 		}
 		allocated := machineAllocations.total()
 		if allocated > 0 && allocated < safeUntil {
@@ -103,6 +103,16 @@ func (w memoryWatch) run(s *Sandbox) {
 	}
 }
 
+// untilStep shortens a pause to a step of the clock that other watches share, so that one wake
+// and one count of allocations serve them all.
+func untilStep(pause time.Duration) time.Duration {
+	step := shortestPause
+	for 2*step <= pause {
+		step *= 2
+	}
+	return time.Until(time.Now().Truncate(step).Add(step))
+}
+
 // runnerAllowance keeps a tiny limit from ending PID 1 before it has said why.
 const runnerAllowance = 32 << 20
 
@@ -112,6 +122,8 @@ func (w memoryWatch) tell() {
 		_, _ = file.WriteString(oneMemoryEvent)
 		_ = file.Close()
 	}
+	// The runner then reads it. A program that does not know the file ignores this signal.
+	w.signal("1", unix.SIGCHLD)
 }
 
 func (w memoryWatch) processes() []string {
@@ -168,12 +180,15 @@ func (w memoryWatch) open(name string, flags int) (*os.File, error) {
 
 func (w memoryWatch) killAllButFirst(pids []string) {
 	for _, pid := range pids {
-		if pid == "1" {
-			continue
+		if pid != "1" {
+			w.signal(pid, unix.SIGKILL)
 		}
-		if process, err := w.open(pid, unix.O_DIRECTORY); err == nil {
-			_ = unix.PidfdSendSignal(int(process.Fd()), unix.SIGKILL, nil, 0) // it may have ended
-			_ = process.Close()
-		}
+	}
+}
+
+func (w memoryWatch) signal(pid string, signal unix.Signal) {
+	if process, err := w.open(pid, unix.O_DIRECTORY); err == nil {
+		_ = unix.PidfdSendSignal(int(process.Fd()), signal, nil, 0) // it may have ended
+		_ = process.Close()
 	}
 }

@@ -25,7 +25,7 @@ kind: Task
 metadata: {name: $1-greedy}
 spec:
   resources: {limits: {memory: 128Mi}}
-  command: [sh, -c, 'dd if=/dev/zero of=/dev/null bs=1G count=1; true']
+  command: [sh, -c, 'dd if=/dev/zero of=/dev/null bs=1G count=1; sleep 100000']
 ---
 apiVersion: ax.io/v1alpha1
 kind: Task

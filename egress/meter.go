@@ -12,6 +12,14 @@ type Meter struct {
 // HasBudget reports whether there is a limit.
 func (m Meter) HasBudget() bool { return m.TokensPerRun > 0 || m.TokensPerDay > 0 }
 
+// Meter is the strictest of the policy's rules.
+func (p Policy) Meter() (strictest Meter) {
+	for _, rule := range p {
+		strictest = strictest.meet(rule.Meter)
+	}
+	return strictest
+}
+
 // meet is the stricter of both in each respect.
 func (m Meter) meet(other Meter) Meter {
 	return Meter{lower(m.TokensPerRun, other.TokensPerRun), lower(m.TokensPerDay, other.TokensPerDay), m.Trajectory || other.Trajectory}

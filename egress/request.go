@@ -109,7 +109,8 @@ func (r Request) AsMCP() Request { return Request{Kind: Tool, place: r.place} }
 // Calling takes a plain request for the call of a tool at its path.
 func (r Request) Calling(tool string) Request { return Request{Tool, []string{tool}, r.place} }
 
-// String is the text of the Permit that allows the request alone. It is escaped, so it is safe to show.
+// String is the text of the Permit that allows the request alone. The start of a push is "push REPOSITORY",
+// and an MCP message that calls no tool is "mcp PATH". All is escaped, so it is safe to show.
 func (r Request) String() string {
 	literal := func(segments []string) glob {
 		g := glob{parts: make([]part, len(segments))}
@@ -117,6 +118,9 @@ func (r Request) String() string {
 			g.parts[i].prefix = segment
 		}
 		return g
+	}
+	if r.Kind == Tool && r.subject == nil {
+		return "mcp /" + literal(r.place).format(encodeSegment)
 	}
 	return newPermit(r.Kind, literal(r.subject), literal(r.place)).text
 }

@@ -32,6 +32,17 @@ func EndpointOf(entry string) Endpoint {
 	return Endpoint{host, port}
 }
 
+// Rights lists as entries the Rights of every rule. It is never nil.
+func (p Policy) Rights() []string {
+	entries := []string{}
+	for _, rule := range p {
+		for _, right := range rule.Rights() {
+			entries = append(entries, rule.Target()+" "+right)
+		}
+	}
+	return entries
+}
+
 // Rights says all that the rule allows beyond or short of plain reach, as a grant of it would.
 func (r Rule) Rights() (rights []string) {
 	if r.Protocol == TCP {

@@ -42,7 +42,7 @@ func meterModelHosts(policy egress.Policy, model *Model, meter egress.Meter) (me
 
 // checkMeter refuses a budget or a trajectory that nothing would enforce.
 func (c *choices) checkMeter() {
-	if slices.ContainsFunc(c.Egress, func(rule egress.Rule) bool { return rule.Meter != egress.Meter{} }) {
+	if c.Egress.Meter() != (egress.Meter{}) {
 		return
 	}
 	refuse := func(setting string, isOn bool, from origin) {

@@ -26,13 +26,14 @@ func functions() []cel.EnvOption {
 	}
 }
 
-// within reports whether a host pattern covers all of a target such as "a.com:443".
+// within reports whether a host pattern covers all of a target such as "a.com:443". A right after the target is passed over.
 func within(target, pattern ref.Val) ref.Val {
 	parsed, err := manifest.ParseHostPattern(string(pattern.(types.String)))
 	if err != nil {
 		return types.NewErr("within needs a host pattern: %v", err)
 	}
-	host, portText, _ := strings.Cut(string(target.(types.String)), ":")
+	hostAndPort, _ := egress.SplitEntry(string(target.(types.String)))
+	host, portText, _ := strings.Cut(hostAndPort, ":")
 	port := egress.AnyPort
 	if portText != "" && portText != "*" {
 		if port, err = strconv.Atoi(portText); err != nil {

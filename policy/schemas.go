@@ -69,6 +69,9 @@ var taskSchema = newSchema[task]("Task", identity(func(t task) *manifest.Object 
 	plain("retries", types.IntType, func(t task) int64 { return int64(t.Retries) }),
 	flag("freshWorkspace", func(t task) bool { return t.FreshWorkspace }),
 	texts("egress", func(t task) []string { return t.Egress.Targets() }),
+	texts("rights", func(t task) []string { return t.Egress.Rights() }),
+	plain("tokensPerRun", types.IntType, func(t task) int64 { return t.Egress.Meter().TokensPerRun }),
+	plain("tokensPerDay", types.IntType, func(t task) int64 { return t.Egress.Meter().TokensPerDay }),
 	nestedList("credentials", credentialSchema, func(_ *manifest.Fleet, t task) []egress.Credential { return credentialsIn(t.Egress) }),
 	nested("gateway", gatewaySchema, func(f *manifest.Fleet, t task) gateway { return firstUsed(f.Gateways, t) }),
 	nested("model", modelSchema, func(f *manifest.Fleet, t task) model { return firstUsed(f.Models, t) }),
@@ -145,6 +148,7 @@ var serverSchema = newSchema[server]("MCPServer", []field{
 
 var gatewaySchema = newSchema[gateway]("Gateway", identity(func(g gateway) *manifest.Object { return &g.Object }), []field{
 	texts("egress", func(g gateway) []string { return g.Egress.Targets() }),
+	texts("rights", func(g gateway) []string { return g.Egress.Rights() }),
 	texts("cleartext", func(g gateway) []string {
 		return slices.DeleteFunc(slices.Clone(g.Egress), func(rule egress.Rule) bool { return rule.Protocol.IsTLS() }).Targets()
 	}),

@@ -80,7 +80,8 @@ func (q Query) narrow(change *AppliedChange) bool {
 	return count > 0
 }
 
-func (q Query) overlaps(target string) bool {
+func (q Query) overlaps(entry string) bool {
+	target, _ := egress.SplitEntry(entry)
 	host, port, _ := strings.Cut(target, ":")
 	_, asked, _ := strings.Cut(q.Host.Target(), ":")
 	covers := func(pattern, host string) bool {

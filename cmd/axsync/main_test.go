@@ -33,15 +33,19 @@ func buildAndRun(m *testing.M) int {
 		}
 		defer os.RemoveAll(dir)
 		binary = filepath.Join(dir, "axsync")
-		// These are the settings of a release, and share their build cache with the images.
-		build := exec.Command("go", "build", "-trimpath", "-o", binary, ".")
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := build.CombinedOutput(); err != nil {
+		if output, err := goBuild(binary, "."); err != nil {
 			fmt.Fprintf(os.Stderr, "building axsync: %v\n%s", err, output)
 			return 1
 		}
 	}
 	return m.Run()
+}
+
+// goBuild uses the settings of a release, and so shares its build cache with the images.
+func goBuild(program, pkg string) (output []byte, err error) {
+	build := exec.Command("go", "build", "-trimpath", "-o", program, pkg)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	return build.CombinedOutput()
 }
 
 type testKey struct{}

@@ -32,6 +32,8 @@ type renderedTask struct {
 	DependsOn   []manifest.Dependency `json:"dependsOn,omitempty"`
 	Gateway     string                `json:"gateway,omitempty"`
 	Egress      []string              `json:"egress"`
+	Rights      []string              `json:"rights,omitempty"`
+	Trajectory  bool                  `json:"trajectory,omitempty"`
 	Credentials []egress.Credential   `json:"credentials,omitempty"`
 }
 
@@ -108,6 +110,7 @@ func renderTask(task *manifest.Task) renderedTask {
 		Spec: task.Launch, Image: task.Launch.Image, Command: append([]string{}, task.Launch.Command...), Env: map[string]string{},
 		TaskSettings: task.TaskSettings, DependsOn: task.DependsOn, Labels: task.Labels, Suspend: task.Suspend, Gateway: task.Gateway,
 		Egress: task.Egress.Targets(), Credentials: egress.Compare(nil, task.Egress).CredentialsAdded,
+		Rights: task.Egress.Rights(), Trajectory: task.Egress.Meter().Trajectory,
 	}
 	maps.Copy(rendered.Env, task.Launch.Env)
 	for _, binding := range task.Launch.Workspaces {

@@ -15,27 +15,32 @@ import (
 )
 
 func (a *app) whyCommand() *cobra.Command {
-	return a.withLabels(a.withTarget(&cobra.Command{
-		Use:   "why TASK HOST:PORT [PATH]",
-		Short: "Say whether a task may reach a host, and by which line",
-		Long: "Say whether the manifests let a task reach a host, and by which line of which file.\n" +
-			"It exits with 0 for yes and 2 for no. With a target, the answer is that of the live\n" +
-			"policy, and says so where that differs from the manifests.",
-		Example:     "  axsync why triage api.github.com:443\n  axsync why triage pypi.org --local",
+	var asked askedRequest
+	command := a.withLabels(a.withTarget(&cobra.Command{
+		Use:   "why TASK HOST:PORT|URL [PATH]",
+		Short: "Say whether a task may reach a host or send a request, and by which line",
+		Long: "Say whether the manifests let a task reach a host, or send a request to a URL, and by which\n" +
+			"line of which file. It exits with 0 for yes and 2 for no. With a target, the answer is that\n" +
+			"of the live policy, and says so where that differs from the manifests.",
+		Example: "  axsync why triage api.github.com:443\n  axsync why triage pypi.org --local\n" +
+			"  axsync why triage https://api.github.com/repos/acme/app/pulls --method POST\n" +
+			"  axsync why triage https://github.com/acme/app --push main",
 		Args:        cobra.RangeArgs(2, 4),
-		RunE:        a.why,
+		RunE:        func(command *cobra.Command, args []string) error { return a.why(command, args, asked) },
 		Annotations: map[string]string{withoutState: "true"},
 	}))
+	asked.addFlags(command)
+	return command
 }
 
-func (a *app) why(command *cobra.Command, args []string) error {
+func (a *app) why(command *cobra.Command, args []string, asked askedRequest) error {
 	if len(a.labels) > 0 {
 		args = append([]string{""}, args...)
 	}
 	if kind, _ := parseKind(args[0]); kind == manifest.KindTask && len(args) > 2 && egress.IsLabel(args[1]) {
 		args = args[1:]
 	}
-	host, port, err := parseEndpoint(args[1])
+	question, err := asked.question(args[1])
 	if err != nil {
 		return err
 	}
@@ -47,7 +52,7 @@ func (a *app) why(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	answer := report.NewWhy(fleet.Fleet, task, host, port)
+	answer := report.NewWhy(fleet.Fleet, task, question)
 	if a.target.local || a.target.substrate != "" {
 		if err := a.askLivePolicy(command, &answer); err != nil {
 			return err

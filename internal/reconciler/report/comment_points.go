@@ -148,9 +148,9 @@ func targetText(line reachLine) string {
 	case line.credential != "":
 		return "**the credential** " + Code(line.credential) + " at " + Code(line.target)
 	case line.alert() != "":
-		return Code(line.target) + " (**" + line.alert() + "**)"
+		return Code(line.label()) + " (**" + line.alert() + "**)"
 	}
-	return Code(line.target)
+	return Code(line.label())
 }
 
 func whomOf(line reachLine) string {

@@ -22,6 +22,9 @@ func DriftMarkdown(identity plan.Identity, changes []*plan.Change, limit int) st
 		if line.credential != "" {
 			return "a credential for " + Code(line.target)
 		}
+		if line.right != "" {
+			return Code(line.target + ", to " + deed(line.right))
+		}
 		return Code(line.target)
 	}
 	if len(beyond) > 0 {

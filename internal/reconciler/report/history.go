@@ -103,6 +103,8 @@ func detailsOf(change state.AppliedChange) string {
 		switch text := edit.sign() + edit.target; {
 		case edit.credential != "":
 			details = append(details, text+" (credential "+edit.credential+")")
+		case edit.right != "":
+			details = append(details, text+" ("+edit.phrase()+")")
 		case edit.unread:
 			details = append(details, text+" (unread TLS)")
 		default:

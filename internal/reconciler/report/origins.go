@@ -2,9 +2,9 @@ package report
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/manifest"
 )
 
@@ -28,8 +28,16 @@ func trace(groups []reachGroup, fleet *manifest.Fleet) []reachGroup {
 
 // originsIn finds none for a host whose line was deleted. The gateway may be nil.
 func (l reachLine) originsIn(fleet *manifest.Fleet, gateway *manifest.Gateway) []manifest.Origin {
-	host, digits, _ := strings.Cut(l.target, ":")
-	port, _ := strconv.Atoi(digits) // "*" gives egress.AnyPort.
+	if gateway != nil && l.right != "" {
+		if line, isFound := gateway.RightLine(l.entry()); isFound {
+			return []manifest.Origin{line}
+		}
+	}
+	if l.right != "" && l.right != egress.AnyBytes {
+		return nil
+	}
+	endpoint := egress.EndpointOf(l.target)
+	host, port := endpoint.Host, endpoint.Port
 	var origins []manifest.Origin
 	switch {
 	case !l.granted && gateway != nil:

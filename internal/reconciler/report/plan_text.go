@@ -96,7 +96,7 @@ func (t *Terminal) reach(group reachGroup) {
 	t.line("  %s", group.title())
 	width := 0
 	for _, line := range group.lines {
-		width = max(width, len(line.target))
+		width = max(width, len(line.label()))
 	}
 	for _, line := range group.lines {
 		t.edit("    ", line.reachEdit, width, "  "+line.audience())
@@ -114,7 +114,7 @@ func (t *Terminal) edit(indent string, edit reachEdit, width int, audience strin
 	if edit.alert() != "" {
 		alert = "  " + t.alarm.Render("["+Plain(edit.alert())+"]")
 	}
-	t.line("%s%s%s%s", indent, colour.Render(fmt.Sprintf("%s %-*s", edit.sign(), width, Plain(edit.target))), alert, audience)
+	t.line("%s%s%s%s", indent, colour.Render(fmt.Sprintf("%s %-*s", edit.sign(), width, Plain(edit.label()))), alert, audience)
 }
 
 func (t *Terminal) groups(heading string, groups []group) {

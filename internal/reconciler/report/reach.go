@@ -13,12 +13,14 @@ import (
 	"github.com/axsync/axsync/plan"
 )
 
-// reachEdit is one host or credential that is granted or revoked.
+// reachEdit is one host, right or credential that is granted or revoked.
 type reachEdit struct {
 	granted bool
 	target  string
 	// credential is empty when the edit is about the host itself.
 	credential string
+	// right is set when the edit is about something that may be done at the target.
+	right string
 	// unread says that the edit is only about passing TLS on unread, to a host that stays reachable.
 	unread bool
 }
@@ -26,8 +28,13 @@ type reachEdit struct {
 func editsOf(change egress.Change) []reachEdit {
 	var edits []reachEdit
 	add := func(granted bool, targets []string, credentials []egress.Credential) {
-		for _, target := range targets {
-			edits = append(edits, reachEdit{granted: granted, target: target, unread: granted && slices.Contains(change.Weakened, target)})
+		hasRights := speltOut(targets)
+		for _, entry := range targets {
+			edit := reachEdit{granted: granted, unread: granted && slices.Contains(change.Weakened, entry)}
+			edit.target, edit.right = egress.SplitEntry(entry)
+			if edit.right != "" || edit.unread || !hasRights[entry] {
+				edits = append(edits, edit)
+			}
 		}
 		for _, alike := range partition(credentials, func(c egress.Credential) [2]string { return [2]string{c.Target, c.Source} }) {
 			text := strings.TrimPrefix(alike[0].Source, egress.KubernetesSecrets) + " in " + alike[0].Header
@@ -39,11 +46,17 @@ func editsOf(change egress.Change) []reachEdit {
 	}
 	add(true, change.Added, change.CredentialsAdded)
 	add(false, change.Removed, change.CredentialsRemoved)
+	losesRights := speltOut(change.Removed)
 	for _, target := range change.Strengthened {
-		edits = append(edits, reachEdit{target: target, unread: true})
+		if !losesRights[target] {
+			edits = append(edits, reachEdit{target: target, unread: true})
+		}
 	}
 	return edits
 }
+
+// entry is the edit as egress.Change has it.
+func (e reachEdit) entry() string { return strings.TrimSpace(e.target + " " + e.right) }
 
 func (e reachEdit) sign() string {
 	if e.granted {
@@ -58,6 +71,8 @@ func (e reachEdit) alert() string {
 	switch {
 	case e.credential != "":
 		return "credential " + e.credential
+	case e.right != "":
+		return rightAlert(e.right, e.granted)
 	case e.unread && e.granted:
 		return "weaker protocol: any TLS, unread"
 	case e.unread:
@@ -121,7 +136,7 @@ func reachOf(changes []*plan.Change) []reachGroup {
 			group.lines = append(group.lines, reachLine{reachEdit: edit, tasks: tasks})
 		}
 		slices.SortFunc(group.lines, func(a, b reachLine) int {
-			return cmp.Or(cmp.Compare(a.sign(), b.sign()), cmp.Compare(a.target, b.target), cmp.Compare(a.credential, b.credential))
+			return cmp.Or(cmp.Compare(a.sign(), b.sign()), cmp.Compare(a.entry(), b.entry()), cmp.Compare(a.credential, b.credential))
 		})
 		groups = append(groups, group)
 	}

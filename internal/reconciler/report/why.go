@@ -13,10 +13,12 @@ import (
 
 // Why says whether a task may reach a host, and by which lines.
 type Why struct {
-	Task    manifest.Key `json:"task"`
-	Host    string       `json:"host"`
-	Port    int          `json:"port"`
-	Allowed bool         `json:"allowed"`
+	Task manifest.Key `json:"task"`
+	Host string       `json:"host"`
+	Port int          `json:"port"`
+	// Request is what was asked of the host, if more than reaching it was.
+	Request string `json:"request,omitempty"`
+	Allowed bool   `json:"allowed"`
 	// Rules are the manifests' winning rules, one for TLS and one for cleartext at most.
 	Rules []WhyRule `json:"rules"`
 	// Reason explains a no.
@@ -25,25 +27,79 @@ type Why struct {
 	Removal *manifest.Origin `json:"removal,omitempty"`
 	// Live says how the live policy differs from the manifests.
 	Live string `json:"live,omitempty"`
+
+	question Question
+}
+
+// Question is what why is asked.
+type Question struct {
+	egress.Endpoint
+	// Request is nil for a host alone. TLS is the scheme of its URL.
+	Request *egress.Request
+	TLS     bool
+}
+
+// allowing returns the rules of a policy that say yes.
+func (q Question) allowing(policy egress.Policy) []egress.Rule {
+	if q.Request == nil {
+		return policy.Reaching(q.Host, q.Port)
+	}
+	if rule, isReached := policy.Match(q.Host, q.Port, q.TLS); isReached && rule.Requests.Allows(*q.Request) {
+		return []egress.Rule{rule}
+	}
+	return nil
 }
 
 // WhyRule is a rule with the lines that make it.
 type WhyRule struct {
 	egress.Rule
 	Origins []manifest.Origin `json:"origins"`
+	// Permits are the rule's request rules, or those of them that allow the request.
+	Permits []WhyPermit `json:"permits,omitempty"`
+}
+
+// WhyPermit is a request rule with its line.
+type WhyPermit struct {
+	Text string `json:"text"`
+	manifest.Position
+}
+
+func permitsOf(rule egress.Rule, gateway *manifest.Gateway, request *egress.Request) (permits []WhyPermit) {
+	if rule.Requests == nil {
+		return nil
+	}
+	for _, permit := range rule.Requests.Permits {
+		if request == nil || permit.Allows(*request) {
+			line, _ := gateway.RightLine(rule.Target() + " " + permit.String())
+			permits = append(permits, WhyPermit{permit.String(), line.Position})
+		}
+	}
+	return permits
 }
 
 // NewWhy answers from the manifests.
-func NewWhy(fleet *manifest.Fleet, task *manifest.Task, host string, port int) Why {
-	why := Why{Task: task.Key, Host: host, Port: port, Rules: []WhyRule{}}
-	for _, rule := range task.Egress.Reaching(host, port) {
-		why.Allowed, why.Rules = true, append(why.Rules, WhyRule{rule, fleet.Origins(task, rule)})
+func NewWhy(fleet *manifest.Fleet, task *manifest.Task, question Question) Why {
+	host, port, gateway := question.Host, question.Port, fleet.GatewayOf(task)
+	why := Why{Task: task.Key, Host: host, Port: port, Rules: []WhyRule{}, question: question}
+	if question.Request != nil {
+		why.Request = question.Request.String()
+	}
+	for _, rule := range question.allowing(task.Egress) {
+		why.Allowed, why.Rules = true, append(why.Rules, WhyRule{rule, fleet.Origins(task, rule), permitsOf(rule, gateway, question.Request)})
 	}
 	if why.Allowed {
 		return why
 	}
+	if rule, isReached := task.Egress.Match(host, port, question.TLS); isReached && rule.Requests != nil {
+		line, _ := gateway.RightLine(rule.Target() + " " + egress.OtherRequests)
+		why.Reason = fmt.Sprintf("the request rules for %s (%s) do not list it", host, placeOf(line.Position))
+		return why
+	}
+	if others := task.Egress.Reaching(host, port); others != nil {
+		why.Reason = fmt.Sprintf("its rule for that host and port is %s, so check the URL's scheme", others[0].Protocol)
+		return why
+	}
 	why.Reason = "it has no Gateway, and its own manifests do not name that host and port"
-	gateway := fleet.GatewayOf(task)
 	if gateway == nil {
 		return why
 	}
@@ -59,7 +115,7 @@ func NewWhy(fleet *manifest.Fleet, task *manifest.Task, host string, port int) W
 
 // CompareWith makes the live policy decide.
 func (w *Why) CompareWith(live egress.Policy, quarantined bool, orders *state.Orders) {
-	rules := live.Reaching(w.Host, w.Port)
+	rules := w.question.allowing(live)
 	allowed := len(rules) > 0
 	blocked := slices.IndexFunc(orders.Blocks, func(block state.Block) bool {
 		return slices.ContainsFunc(w.Rules, func(rule WhyRule) bool { return len(egress.Policy{rule.Rule}.Without(block.Endpoint)) == 0 })
@@ -67,6 +123,8 @@ func (w *Why) CompareWith(live egress.Policy, quarantined bool, orders *state.Or
 	switch {
 	case allowed && w.Allowed && rules[0].Protocol != w.Rules[0].Protocol:
 		w.Live = fmt.Sprintf("The live rule is %s, unlike that of the manifests: the change is not applied yet, or the policy has drifted.", rules[0].Protocol)
+	case allowed && w.Allowed && w.Request == "" && !slices.Equal(rules[0].Rights(), w.Rules[0].Rights()):
+		w.Live = "The live request rules or budget differ from those below: the change is not applied yet, or the policy has drifted."
 	case allowed == w.Allowed:
 	case orders.Rollback.Commit != "" && !quarantined && blocked < 0:
 		w.Live = "The manifests say otherwise, but the fleet is " + orders.Rollback.String()
@@ -84,11 +142,14 @@ func (w *Why) CompareWith(live egress.Policy, quarantined bool, orders *state.Or
 
 // Why writes the answer, and then the reasons.
 func (t *Terminal) Why(why Why) {
-	answer := t.red.Render("No:") + " %s may not reach %s"
+	answer, what := t.red.Render("No:")+" %s may not %s", "reach "
 	if why.Allowed {
-		answer = t.green.Render("Yes:") + " %s may reach %s"
+		answer = t.green.Render("Yes:") + " %s may %s"
 	}
-	t.line(answer, why.Task.FullName(), Plain(net.JoinHostPort(why.Host, strconv.Itoa(why.Port))))
+	if why.Request != "" {
+		what = deed(why.Request) + " on "
+	}
+	t.line(answer, why.Task.FullName(), Plain(what+net.JoinHostPort(why.Host, strconv.Itoa(why.Port))))
 	if why.Live != "" {
 		t.line("  %s", Plain(why.Live))
 	}
@@ -102,6 +163,15 @@ func (t *Terminal) Why(why Why) {
 		t.line("  by the rule %s (%s)", rule.Target(), rule.Protocol)
 		for _, origin := range rule.Origins {
 			t.origin(origin)
+		}
+		for _, permit := range rule.Permits {
+			t.line("    %s  may %s", placeOf(permit.Position), Plain(deed(permit.Text)))
+		}
+		if rule.Requests != nil && why.Request == "" {
+			t.line("    and may send it nothing else")
+		}
+		for _, right := range (egress.Rule{Meter: rule.Meter}).Rights() {
+			t.line("    may %s", deed(right))
 		}
 		for _, header := range rule.Headers {
 			t.line("    the gateway sets %s from %s", Plain(header.Name), Plain(header.Source()))

@@ -78,7 +78,7 @@ func (l *Link) identityToken(wanted egress.JWT) (string, *refusal) {
 	l.actor.mu.Unlock()
 	token, err := l.gateway.Issuer().Sign(who, wanted)
 	if err != nil {
-		return "", &refusal{SecretUnusable, "the runtime's signing key", "`axsync local keys` says why"}
+		return "", &refusal{reason: SecretUnusable, detail: "the runtime's signing key", fix: "`axsync local keys` says why"}
 	}
 	return token, nil
 }
@@ -102,7 +102,7 @@ func (l *Link) lacksGrant(namespace string) bool {
 
 func (l *Link) readSecret(ref secrets.Ref) (string, *refusal) {
 	if l.lacksGrant(ref.Namespace) {
-		return "", &refusal{SecretNotGranted, ref.String(), fmt.Sprintf("give the runtime --grant-secrets %s=%s", l.atespace, ref.Namespace)}
+		return "", &refusal{reason: SecretNotGranted, detail: ref.String(), fix: fmt.Sprintf("give the runtime --grant-secrets %s=%s", l.atespace, ref.Namespace)}
 	}
 	value, err := l.gateway.Secrets.Get(ref)
 	if err == nil {
@@ -112,5 +112,5 @@ func (l *Link) readSecret(ref secrets.Ref) (string, *refusal) {
 	if errors.Is(err, secrets.ErrMissing) {
 		reason = SecretMissing
 	}
-	return "", &refusal{reason, ref.String(), fmt.Sprintf("axsync local secret set -a %s %s %s", ref.Namespace, ref.Name, ref.Key)}
+	return "", &refusal{reason: reason, detail: ref.String(), fix: fmt.Sprintf("axsync local secret set -a %s %s %s", ref.Namespace, ref.Name, ref.Key)}
 }

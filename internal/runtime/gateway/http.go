@@ -91,7 +91,12 @@ func (l *Link) serveRequest(w http.ResponseWriter, r *http.Request) {
 
 func (l *Link) refuse(w *loggedRequest, t target, refused *refusal) {
 	l.noteRefusal(w, t, refused)
-	http.Error(w, fmt.Sprintf("axsync's egress gateway refused %s: %v", t.address(), refused), refused.reason.status())
+	message := fmt.Sprintf("axsync's egress gateway refused %s: %v", t.address(), refused)
+	if refused.byRules != nil {
+		refused.byRules.Answer(w, message)
+		return
+	}
+	http.Error(w, message, refused.reason.status())
 }
 
 func (l *Link) targetOf(r *http.Request, client *conn) (target, *refusal) {
@@ -138,24 +143,33 @@ func (l *Link) admit(w *loggedRequest, r *http.Request, client *conn, t target) 
 	defer l.requests.Release(1)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
+	r = r.WithContext(ctx)
+	verdict := l.judge.Judge(r, rule.Requests)
+	defer verdict.Close()
+	w.entry.Actions = verdict.Actions()
+	if verdict.Refusal != nil {
+		return refusalByRules(verdict.Refusal)
+	}
 	cut := func() {
 		client.abort()
 		cancel()
 	}
 	isUnmetered := isUnmeteredSocket(r, rule)
 	release, ok := l.actor.lease(func(policy egress.Policy) bool {
-		return t.treatedAs(rule, policy) && (!isUnmetered || !t.hasBudget(policy)) && !slices.ContainsFunc(added.namespaces, l.lacksGrant)
+		now, _ := t.match(policy)
+		return t.treatedAs(rule, policy) && verdict.HoldsUnder(now.Requests) && (!isUnmetered || !t.hasBudget(policy)) &&
+			!slices.ContainsFunc(added.namespaces, l.lacksGrant)
 	}, cut)
 	if !ok {
 		cut()
 		return nil
 	}
 	defer release()
-	l.forward(w, r.WithContext(ctx), t, added.header)
+	l.forward(w, r, t, added.header, verdict.Review)
 	return nil
 }
 
-func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials http.Header) {
+func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials http.Header, review func(*http.Response) error) {
 	if !isWebSocket(r) {
 		r.Header.Del("Upgrade") // an offer to switch to HTTP/2 is declined, as most servers do
 	}
@@ -177,7 +191,7 @@ func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials 
 			}
 			maps.Copy(p.Out.Header, credentials)
 		},
-		Transport: l.transportFor(w, r, t, credentials), FlushInterval: -1, BufferPool: &buffers, ErrorLog: quiet,
+		Transport: l.transportFor(w, r, t, credentials), FlushInterval: -1, BufferPool: &buffers, ErrorLog: quiet, ModifyResponse: review,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(w, t, err) },
 	}
 	proxy.ServeHTTP(w, r)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/judge"
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
 )
@@ -27,6 +28,7 @@ type Link struct {
 	actor    *actor
 	atespace string
 	run      *ledger.Run
+	judge    *judge.Judge
 	// names are the latest that DNS answered for. They serve only to word a denial.
 	names *lru.Cache[netip.Addr, string]
 
@@ -51,7 +53,7 @@ func (g *Gateway) Link(uid, atespace, name string, id ledger.RunID) (*Link, erro
 	a.mu.Unlock()
 	names, _ := lru.New[netip.Addr, string](maxNames) // fails only for a size below 1
 	return &Link{
-		gateway: g, actor: a, atespace: atespace, run: run, names: names,
+		gateway: g, actor: a, atespace: atespace, run: run, judge: judge.New(), names: names,
 		clients: semaphore.NewWeighted(maxConnections), requests: semaphore.NewWeighted(maxConnections),
 		upstreams: semaphore.NewWeighted(maxConnections + 2*maxIdleUpstreams),
 	}, nil

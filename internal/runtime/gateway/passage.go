@@ -77,7 +77,9 @@ func (l *Link) logRequest(w http.ResponseWriter, r *http.Request, t target) *log
 }
 
 func (l *Link) noteRefusal(w *loggedRequest, t target, refused *refusal) {
-	l.actor.noteDenial(t, refused)
+	if refused.byRules == nil || !refused.byRules.IsRoutine {
+		l.actor.noteDenial(t, refused)
+	}
 	w.entry.Refused = string(refused.reason)
 }
 

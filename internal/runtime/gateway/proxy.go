@@ -61,7 +61,7 @@ func (g *Gateway) dialThrough(ctx context.Context, proxy *url.URL, address strin
 	}
 	raw, err := g.network.dial(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), port))
 	if err != nil {
-		return nil, &refusal{ProxyFailed, "it cannot be reached", "check the runtime's --proxy"}
+		return nil, &refusal{reason: ProxyFailed, detail: "it cannot be reached", fix: "check the runtime's --proxy"}
 	}
 	t := &tunnel{Conn: raw, stream: raw}
 	if proxy.Scheme == "https" {
@@ -91,11 +91,11 @@ func (t *tunnel) open(login *url.Userinfo, address string) *refusal {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case untrusted:
-		return &refusal{ProxyFailed, "its certificate does not verify", trustAdvice}
+		return &refusal{reason: ProxyFailed, detail: "its certificate does not verify", fix: trustAdvice}
 	case err != nil:
-		return &refusal{ProxyFailed, "it gave no answer", "check the runtime's --proxy, and its scheme"}
+		return &refusal{reason: ProxyFailed, detail: "it gave no answer", fix: "check the runtime's --proxy, and its scheme"}
 	case response.StatusCode/100 != 2:
-		return &refusal{ProxyFailed, "it answered " + strconv.Itoa(response.StatusCode), proxyAdvice(response.StatusCode, address)}
+		return &refusal{reason: ProxyFailed, detail: "it answered " + strconv.Itoa(response.StatusCode), fix: proxyAdvice(response.StatusCode, address)}
 	}
 	t.reader = io.MultiReader(io.LimitReader(head, int64(head.Buffered())), t.stream)
 	return nil

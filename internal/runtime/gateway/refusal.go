@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/judge"
 	"github.com/axsync/axsync/internal/runtime/meter"
 )
 
@@ -15,6 +16,7 @@ const (
 	NotInPolicy        Reason = "NotInPolicy"
 	WrongPort          Reason = "WrongPort"
 	WrongProtocol      Reason = "WrongProtocol"
+	RequestRules       Reason = "RequestRules"
 	PrivateAddress     Reason = "PrivateAddress"
 	SecretMissing      Reason = "SecretMissing"
 	SecretNotGranted   Reason = "SecretNotGranted"
@@ -35,6 +37,7 @@ var meanings = map[Reason]struct {
 	NotInPolicy:        {"not in the policy", http.StatusForbidden},
 	WrongPort:          {"wrong port", http.StatusForbidden},
 	WrongProtocol:      {"wrong protocol", http.StatusForbidden},
+	RequestRules:       {"not in the request rules", http.StatusForbidden},
 	PrivateAddress:     {"private address", http.StatusForbidden},
 	SecretMissing:      {"missing secret", http.StatusForbidden},
 	SecretNotGranted:   {"secret not granted", http.StatusForbidden},
@@ -50,15 +53,24 @@ var meanings = map[Reason]struct {
 
 func (r Reason) status() int { return meanings[r].status }
 
-// refusal's texts hold nothing that the task chose.
+// refusal's texts hold nothing that the task chose, unless it is escaped.
 type refusal struct {
 	reason      Reason
 	detail, fix string
+	// byRules is set when request rules refuse, and answers in the client's own protocol.
+	byRules *judge.Refusal
+}
+
+func refusalByRules(verdict *judge.Refusal) *refusal {
+	return &refusal{reason: RequestRules, detail: verdict.Reason, fix: "if the task needs it, see the host's rules under requests", byRules: verdict}
 }
 
 func unsupported(detail string) *refusal { return &refusal{reason: Unsupported, detail: detail} }
 
 func (r *refusal) Error() string {
+	if r.byRules != nil {
+		return r.detail
+	}
 	if r.detail == "" {
 		return meanings[r.reason].words
 	}

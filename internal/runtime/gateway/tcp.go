@@ -80,7 +80,7 @@ func (l *Link) addressFor(name string, policy egress.Policy) netip.Addr {
 	address, err := l.gateway.Addresses.addressOf(name)
 	if err != nil {
 		// The host's other rules still work.
-		l.actor.deny(target{host: name, port: policy[i].Port}, &refusal{Unsupported, "no address could be stored for its tcp rule", "check the disk of the runtime's home"})
+		l.actor.deny(target{host: name, port: policy[i].Port}, &refusal{reason: Unsupported, detail: "no address could be stored for its tcp rule", fix: "check the disk of the runtime's home"})
 		return fakeAddress(name)
 	}
 	return address

@@ -96,7 +96,7 @@ func (l *Link) connect(t target, routes *routes) (raw net.Conn, taken way, err e
 	network := l.gateway.network
 	candidates, err := network.resolve(ctx, t, routes)
 	if err != nil && routes.proxyFor(t.address()) != nil {
-		err = &refusal{ProxyFailed, "the name does not resolve on this side of it", "if the proxy keeps tasks from private addresses, give the runtime --proxy-resolves"}
+		err = &refusal{reason: ProxyFailed, detail: "the name does not resolve on this side of it", fix: "if the proxy keeps tasks from private addresses, give the runtime --proxy-resolves"}
 	}
 	if err == nil {
 		taken.own, err = network.ownAddresses()

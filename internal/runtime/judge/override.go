@@ -1,0 +1,97 @@
+package judge
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// overrides are headers by which servers let a client name another method, path or host.
+var overrides = []string{
+	"x-http-method-override", "x-http-method", "x-method-override",
+	"x-original-url", "x-original-uri", "x-rewrite-url", "x-forwarded-uri", "x-forwarded-prefix", "x-forwarded-host", "forwarded",
+}
+
+// overrideFields do the same in a query or a form.
+var overrideFields = []string{"_method", "_httpmethod", "$httpmethod", "x-http-method-override"}
+
+var errOverride = errors.New("it asks the server to take it for another method or path")
+
+func checkHead(r *http.Request) error {
+	for name := range r.Header {
+		// CGI and its heirs cannot tell "_" from "-".
+		if slices.Contains(overrides, strings.ReplaceAll(strings.ToLower(name), "_", "-")) {
+			return errOverride
+		}
+	}
+	switch {
+	case hasOverrideField(r.URL.RawQuery):
+		return errOverride
+	case len(r.Trailer) > 0 || httpguts.HeaderValuesContainsToken(r.Header["Connection"], "content-type"):
+		return errors.New("the server would see other headers than those that are judged")
+	case strings.Contains(r.URL.RawQuery, " "):
+		return errors.New("its query has a space")
+	case r.ContentLength != 0 && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		return errors.New("a server may take the body of a GET for a further request")
+	case methodOf(r) != r.Method && r.Method != http.MethodGet:
+		return errors.New("a WebSocket starts with a GET")
+	}
+	return nil
+}
+
+func hasOverrideField(form string) bool {
+	for pair := range strings.FieldsFuncSeq(form, func(r rune) bool { return r == '&' || r == ';' }) {
+		name, _, _ := strings.Cut(pair, "=")
+		name, _ = url.QueryUnescape(name)
+		// Rack drops brackets around a name, and PHP reads a dot as "_".
+		name = strings.ReplaceAll(strings.ToLower(strings.Trim(name, " []")), ".", "_")
+		if slices.Contains(overrideFields, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// overridePart finds the field in a multipart form. It looks at all the bytes, since servers
+// do not agree on where parts begin.
+var overridePart = regexp.MustCompile(`(?i)^(\*?\s*=|:)[\s"'\\\[<]*(utf-8'[a-z]*')?(_|\.|%5f)\\?method[\]"'>]*\s*(;|\r|\n)`)
+
+func hasOverridePart(form []byte) bool {
+	const longest = 256
+	lower := bytes.ToLower(form)
+	for _, key := range []string{"name", "content-id"} {
+		for _, rest, found := bytes.Cut(lower, []byte(key)); found; _, rest, found = bytes.Cut(rest, []byte(key)) {
+			if overridePart.Match(bytes.TrimLeft(rest[:min(len(rest), longest)], " \t")) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// checkForm refuses a POST whose form turns it into another method, as Rails and Laravel allow.
+func (j *Judge) checkForm(r *http.Request, v *Verdict) *Refusal {
+	// Rack takes a body of no type for a form.
+	types := strings.ToLower(strings.Join(r.Header.Values("Content-Type"), " "))
+	isMultipart := strings.Contains(types, "multipart/")
+	if !isMultipart && !strings.Contains(types, "x-www-form-urlencoded") && r.Header.Get("Content-Type") != "" {
+		return nil
+	}
+	if err := checkEncoding(r); err != nil {
+		return unclear(err)
+	}
+	form, err := j.hold(r, v)
+	if err != nil {
+		return unclear(err)
+	}
+	if hasOverrideField(string(form)) || isMultipart && hasOverridePart(form) {
+		return unclear(errOverride)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package manifest_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/axsync/axsync/manifest"
+)
+
+func TestRequestRulesAndBudgetsReachATasksPolicy(t *testing.T) {
+	const ruleA = "requests: [{host: A.com, allow: ['GET  /a']}]"
+	model := object("Model", "m", "provider: openai")
+	for name, c := range map[string]struct{ config, manifests, rules, rights string }{
+		"every kind of rule": {
+			"gateways: [{match: {}, requests: [{host: a.com, git: [{repo: /x/y.git, push: [b, refs/tags/v*]}]}, {host: a.com, tools: [t], paths: [/rpc]}]}]",
+			hosts("default/g", "a.com"), "a.com:443 https", "fetch x/y, push x/y b, push x/y refs/tags/v*, tool t /rpc",
+		},
+		"on every port, by every wildcard": {
+			"gateways: [{match: {}, add: ['*:*', '*.com:80'], " + ruleA + "}]", gateway(""),
+			"*:* tls, *.com:80 http, a.com:* https, a.com:80 http", "GET /a, GET /a",
+		},
+		"beside a credential": {
+			"gateways: [{match: {}, requests: [{host: api.com, allow: ['GET /a']}]}]", gateway("egress: [" + fmt.Sprintf(keyed, "") + "]"), "api.com:443 https+key", "GET /a",
+		},
+		"from a base, also for a host of its own": {
+			"gateways: [{match: {name: h}, " + ruleA + "}, {match: {name: g}, extends: [h]}]", hosts("default/g", "a.com") + hosts("default/h", "a.com"), "a.com:443 https", "GET /a",
+		},
+		"a team cannot widen those of axsync.yaml": {
+			"gateways: [{match: {}, " + ruleA + "}]",
+			hosts("default/g", "a.com") + settings("default/s", "gateways: [{match: {}, requests: [{host: a.com, allow: ['* /**']}]}]"), "a.com:443 https", "GET /a",
+		},
+		"a host that a layer removes": {"gateways: [{match: {}, " + ruleA + "}, {match: {}, remove: [a.com]}]", hosts("default/g", "a.com"), "", ""},
+		"tcp":                         {"gateways: [{match: {}, tcp: ['a.com:443', 'a.com:22']}]", hosts("default/g", "a.com"), "a.com:22 tcp, a.com:443 tcp", "tcp, tcp"},
+		"a budget, for each provider within reach": {
+			"defaults: {budget: {tokensPerRun: 5, tokensPerDay: 9}}\ntasks: [{match: {}, budget: {tokensPerDay: 0}}]",
+			model + hosts("default/g", "api.openai.com", "*.anthropic.com"),
+			"*.anthropic.com:443 tls, api.anthropic.com:443 https, api.openai.com:443 https", "spend up to 5 tokens a run, spend up to 5 tokens a run",
+		},
+		"a default budget with no model": {"defaults: {budget: {tokensPerRun: 5}}", hosts("default/g", "a.com"), "a.com:443 tls", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fleet := valid(t, load(files{"axsync.yaml": c.config, "a.yaml": c.manifests + task("gateway: {name: g}")}))
+			policy := fleet.Tasks.Get(key(manifest.KindTask, "t")).Egress
+			var rights []string
+			for _, rule := range policy {
+				rights = append(rights, rule.Rights()...)
+			}
+			equal(t, rulesOf(policy), c.rules)
+			equal(t, strings.Join(rights, ", "), c.rights)
+		})
+	}
+}
+
+func TestRequestRulesStayWhenAURLChangesTheProtocol(t *testing.T) {
+	result := load(files{
+		"axsync.yaml": "gateways: [{match: {}, add: ['a.com:8080'], requests: [{host: a.com, git: [{repo: r}]}]}]",
+		"a.yaml":      gateway("") + task("gateway: {name: g}, workspace: {name: w}") + workspace("git: [{repo: 'http://a.com:8080/r.git'}, {repo: 'http://a.com:8080/s'}]"),
+	})
+	policy := valid(t, result).Tasks.Get(key(manifest.KindTask, "t")).Egress
+	equal(t, rulesOf(policy), "a.com:8080 http")
+	equal(t, policy.Rights(), []string{"a.com:8080 fetch r"})
+	mentions(t, result.Warnings, `needs the repository at "/s", which these rules of Gateway default/g refuse`)
+	equal(t, len(result.Warnings), 1)
+}
+
+func TestFaultyRequestRulesAreErrors(t *testing.T) {
+	rules := func(text string) string { return "gateways: [{match: {}, requests: [{" + text + "}]}]" }
+	for config, want := range map[string]string{
+		rules("host: b.com, allow: [GET /]"):                 "no Gateway that the entry matches allows b.com",
+		rules("host: '*.com', allow: [GET /]"):               "must be one host's name",
+		rules("host: 'a.com:443', allow: [GET /]"):           "its rules hold on every port",
+		rules("host: a.com"):                                 "allows no request",
+		rules("host: a.com, allow: [get /]"):                 "one word in capitals",
+		rules("host: a.com, allow: [GET a]"):                 `does not start with "/"`,
+		rules("host: a.com, allow: ['GET /a?b']"):            "allows any query",
+		rules("host: a.com, allow: ['GET /**/a']"):           "the whole last segment",
+		rules("host: a.com, allow: [GET /a/../b]"):           `".." segment`,
+		rules("host: a.com, git: [{repo: 'https://a.com'}]"): "the path after the host",
+		rules("host: a.com, git: [{repo: a, push: [a b]}]"):  "not the name of a branch",
+		rules("host: a.com, tools: [a], allow: ['* /**']"):   "every MCP tool",
+		rules("host: a.com, allow: [GET /], paths: [/a]"):    "there are no tools",
+		"gateways: [{match: {}, tcp: [db.com]}]":             "one host and one port",
+		"gateways: [{match: {}, tcp: ['*.com:22']}]":         "one host and one port",
+		"tasks: [{match: {}, budget: {tokensPerDay: 5}}]":    "reaches neither a Model's host nor a provider's",
+
+		"gateways: [{match: {}, tcp: ['a.com:22'], requests: [{host: a.com, allow: [GET /]}]}]":        "would get round the request rules",
+		"gateways: [{match: {}, add: ['*:80', '*.com:*'], requests: [{host: a.com, allow: [GET /]}]}]": "both in cleartext and with TLS",
+	} {
+		result := load(files{"axsync.yaml": config, "a.yaml": hosts("default/g", "a.com") + task("gateway: {name: g}")})
+		if len(result.Errors) != 1 || !strings.Contains(fmt.Sprint(result.Errors), want) {
+			t.Errorf("%s: want only %q, got %v", config, want, result.Errors)
+		}
+	}
+}

@@ -43,16 +43,19 @@ type redisStore struct {
 }
 
 // Connect returns a store that connects at its first use, for what must go on while Redis is away.
+// It is not inlined for the reason that RedisReader gives.
+//
+//go:noinline
 func (r Redis) Connect() (Store, error) {
-	store, err := r.store()
+	store, err := newRedisStore(r)
 	if err != nil {
 		return nil, err
 	}
 	return store, nil
 }
 
-func (r Redis) store() (*redisStore, error) {
-	client, address, err := r.Client()
+func newRedisStore(r Redis) (*redisStore, error) {
+	client, address, err := newRedisClient(r)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +64,7 @@ func (r Redis) store() (*redisStore, error) {
 
 // Open connects and checks the stored format. It writes nothing.
 func (r Redis) Open(ctx context.Context) (Store, error) {
-	store, err := r.store()
+	store, err := newRedisStore(r)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ type RedisMaster struct {
 
 // Masters asks with INFO, since hosted servers forbid CONFIG.
 func (r Redis) Masters(ctx context.Context) ([]RedisMaster, error) {
-	client, address, err := r.Client()
+	client, address, err := newRedisClient(r)
 	if err != nil {
 		return nil, err
 	}

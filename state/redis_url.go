@@ -44,8 +44,8 @@ type Redis struct {
 	Dial rotating.Dialer
 }
 
-// Client also returns the server's address, which is safe to show.
-func (r Redis) Client() (client redis.UniversalClient, address string, err error) {
+// newRedisClient also returns the server's address, which is safe to show.
+func newRedisClient(r Redis) (client redis.UniversalClient, address string, err error) {
 	silenceRedis()
 	parsed, err := url.Parse(r.URL)
 	if err != nil || hasStrayPassword(parsed) {
@@ -62,11 +62,11 @@ func (r Redis) Client() (client redis.UniversalClient, address string, err error
 	}
 	switch scheme {
 	case "redis", "rediss", "unix":
-		client, err = r.serverClient(parsed.String())
+		client, err = serverClient(r, parsed.String())
 	case "redis+cluster", "rediss+cluster":
-		client, err = r.clusterClient(parsed.String())
+		client, err = clusterClient(r, parsed.String())
 	case "redis+sentinel", "rediss+sentinel":
-		client, err = r.sentinelClient(parsed.String())
+		client, err = sentinelClient(r, parsed.String())
 	default:
 		return nil, "", errRedisURL
 	}
@@ -114,7 +114,7 @@ func (r Redis) credentials(user string) func(context.Context) (string, string, e
 // Commands are retried anyway, so retrying each dial too would only delay the error.
 const dialAttempts = 1
 
-func (r Redis) serverClient(rawURL string) (redis.UniversalClient, error) {
+func serverClient(r Redis, rawURL string) (redis.UniversalClient, error) {
 	options, err := redis.ParseURL(rawURL)
 	if err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func (r Redis) serverClient(rawURL string) (redis.UniversalClient, error) {
 	return redis.NewClient(options), nil
 }
 
-func (r Redis) clusterClient(rawURL string) (redis.UniversalClient, error) {
+func clusterClient(r Redis, rawURL string) (redis.UniversalClient, error) {
 	options, err := redis.ParseClusterURL(rawURL)
 	if err != nil {
 		return nil, err
@@ -138,7 +138,7 @@ func (r Redis) clusterClient(rawURL string) (redis.UniversalClient, error) {
 	return redis.NewClusterClient(options), nil
 }
 
-func (r Redis) sentinelClient(rawURL string) (redis.UniversalClient, error) {
+func sentinelClient(r Redis, rawURL string) (redis.UniversalClient, error) {
 	options, err := redis.ParseFailoverURL(rawURL)
 	if err != nil {
 		return nil, err

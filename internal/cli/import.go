@@ -50,7 +50,7 @@ func (a *app) readAX(ctx context.Context, from redisFlags, kubeContext string) (
 			return nil, err
 		}
 	}
-	client, address, err := from.through(c.dial).Client()
+	client, address, err := from.through(c.dial).Reader()
 	if err != nil {
 		return nil, err
 	}

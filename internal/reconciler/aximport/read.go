@@ -5,17 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/state"
 )
-
-const pageSize = 500
 
 // Stored is an object as AX keeps it.
 type Stored struct {
@@ -33,52 +28,30 @@ var collections = []struct {
 	{manifest.KindModel, "ax:models:index", "ax:model:"},
 }
 
-// Read returns the objects of an atespace, or of all for "", sorted. It sends only ZSCAN and GET.
-func Read(ctx context.Context, client redis.UniversalClient, atespace string) ([]Stored, error) {
+// Read returns the objects of an atespace, or of all for "", sorted.
+func Read(ctx context.Context, redis state.RedisReader, atespace string) ([]Stored, error) {
 	var objects []Stored
 	for _, collection := range collections {
-		members, err := readIndex(ctx, client, collection.index, atespace)
+		members, err := redis.Members(ctx, collection.index, cmp.Or(atespace, "*")+":*")
 		if err != nil {
 			return nil, err
 		}
-		for page := range slices.Chunk(members, pageSize) {
-			replies, _ := client.Pipelined(ctx, func(pipeline redis.Pipeliner) error {
-				for _, member := range page {
-					pipeline.Get(ctx, collection.prefix+member)
-				}
-				return nil
-			})
-			for i, reply := range replies {
-				data, err := reply.(*redis.StringCmd).Bytes()
-				if errors.Is(err, redis.Nil) {
-					continue // It was deleted after the index was read.
-				}
-				if err != nil {
-					return nil, fmt.Errorf("reading %s: %w", collection.prefix+page[i], err)
-				}
-				atespace, name, _ := strings.Cut(page[i], ":")
-				objects = append(objects, Stored{manifest.Key{Kind: collection.kind, Atespace: cmp.Or(atespace, "default"), Name: name}, data})
+		keys := make([]string, len(members))
+		for i, member := range members {
+			keys[i] = collection.prefix + member
+		}
+		values, err := redis.Values(ctx, keys)
+		if err != nil {
+			return nil, err
+		}
+		for i, data := range values {
+			if data == nil {
+				continue // It was deleted after the index was read.
 			}
+			atespace, name, _ := strings.Cut(members[i], ":")
+			objects = append(objects, Stored{manifest.Key{Kind: collection.kind, Atespace: cmp.Or(atespace, "default"), Name: name}, data})
 		}
 	}
 	slices.SortFunc(objects, func(a, b Stored) int { return a.Compare(b.Key) })
 	return objects, nil
-}
-
-// readIndex scans, because each save moves its member and would make pages by rank skip one.
-func readIndex(ctx context.Context, client redis.UniversalClient, index, atespace string) ([]string, error) {
-	var members []string
-	for cursor := uint64(0); ; {
-		pairs, next, err := client.ZScan(ctx, index, cursor, cmp.Or(atespace, "*")+":*", pageSize).Result()
-		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", index, err)
-		}
-		for pair := range slices.Chunk(pairs, 2) {
-			members = append(members, pair[0])
-		}
-		if cursor = next; cursor == 0 {
-			slices.Sort(members)
-			return slices.Compact(members), nil
-		}
-	}
 }

@@ -18,12 +18,13 @@ type Kind byte
 type Table[M proto.Message] struct {
 	store   *Store
 	kind    Kind
-	entries btree.Map[string, entry[M]]
+	entries btree.Map[string, entry]
 }
 
-type entry[M any] struct {
+// entry is not generic, so that the map is compiled once for all tables.
+type entry struct {
 	row     uint64
-	message M
+	message proto.Message
 }
 
 // Load reads the table of one kind.
@@ -49,7 +50,7 @@ func (t *Table[M]) load(row, value []byte) error {
 	if err := proto.Unmarshal(value[keyEnd:], message); err != nil {
 		return fmt.Errorf("row %x: %w", row, err)
 	}
-	t.entries.Set(string(value[2:keyEnd]), entry[M]{binary.BigEndian.Uint64(row), message})
+	t.entries.Set(string(value[2:keyEnd]), entry{binary.BigEndian.Uint64(row), message})
 	return nil
 }
 
@@ -58,14 +59,15 @@ func (t *Table[M]) Kind() Kind { return t.kind }
 
 // Get returns the message under key.
 func (t *Table[M]) Get(key string) (M, bool) {
-	found, ok := t.entries.Get(key)
-	return found.message, ok
+	found, _ := t.entries.Get(key)
+	message, ok := found.message.(M)
+	return message, ok
 }
 
 // Put adds or replaces the message under key.
 func (t *Table[M]) Put(key string, message M) {
 	old, _ := t.entries.Get(key)
-	t.entries.Set(key, entry[M]{t.store.enqueue(old.row, change{t.kind, key, message}), message})
+	t.entries.Set(key, entry{t.store.enqueue(old.row, change{t.kind, key, message}), message})
 }
 
 // Delete removes key, if it is there.
@@ -78,6 +80,6 @@ func (t *Table[M]) Delete(key string) {
 // From yields the entries at and after key, in order.
 func (t *Table[M]) From(key string) iter.Seq2[string, M] {
 	return func(yield func(string, M) bool) {
-		t.entries.Ascend(key, func(key string, e entry[M]) bool { return yield(key, e.message) })
+		t.entries.Ascend(key, func(key string, e entry) bool { return yield(key, e.message.(M)) })
 	}
 }

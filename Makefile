@@ -13,7 +13,7 @@ test:
 test-vm:
 	internal/testbed/vm/run.sh
 
-# Needs redis-server and OpenTofu's tofu. BENCH takes flags, such as -only peer.
+# Needs redis-server, OpenTofu's tofu, runc and bwrap. BENCH takes flags, such as -only peer.
 bench: build
 	go run ./bench $(BENCH)
 

@@ -15,6 +15,7 @@ var (
 	binary = flag.String("axsync", "bin/axsync", "the axsync to time")
 	tofu   = flag.String("tofu", "tofu", "OpenTofu's program")
 	tasks  = flag.Int("tasks", 10_000, "the size of the fleet")
+	starts = flag.Int("starts", realTasks, "how many real sandboxes to start")
 	only   = flag.String("only", "", "a comma-separated choice of parts")
 	seed   = flag.Uint64("seed", 1, "the seed of the generated fleets")
 )
@@ -36,6 +37,11 @@ func main() {
 			fmt.Printf("\n## %s\n", part.name)
 			part.run()
 		}
+	}
+	// It takes minutes, so it runs only when it is named.
+	if slices.Contains(strings.Split(*only, ","), "build") {
+		fmt.Println("\n## build")
+		coldBuild()
 	}
 }
 

@@ -17,17 +17,20 @@ import (
 
 const realTasks = 250
 
-func sandboxes() {
+func sandboxes() { besideContainers(ownSandboxes()) }
+
+// ownSandboxes returns the cost of the starts.
+func ownSandboxes() cost {
 	r := newRig("namespaces")
 	defer r.close()
 	fleet := func(suspend bool) {
-		write(filepath.Join(r.fleet, "axsync.yaml"), fmt.Sprintf("fleet: bench\ntasks: [{match: {name: a}, matrix: {count: %d}}]\n", realTasks))
+		write(filepath.Join(r.fleet, "axsync.yaml"), fmt.Sprintf("fleet: bench\ntasks: [{match: {name: a}, matrix: {count: %d}}]\n", *starts))
 		write(filepath.Join(r.fleet, "a.yaml"), fmt.Sprintf(
 			"{apiVersion: ax.io/v1alpha1, kind: Task, metadata: {name: a}, spec: {command: [sleep, '1000'], suspend: %v}}", suspend))
 	}
 	fleet(false)
-	started := r.run("apply", "--yes")
-	row(fmt.Sprintf("apply that starts %d sandboxes", realTasks), "%8.3f s %6.0f a second", started.time.Seconds(), realTasks/started.time.Seconds())
+	started := r.run("apply", "--yes", "--wait")
+	row(fmt.Sprintf("apply --wait, until %d sandboxes are Ready", *starts), "%8.3f s %6.0f a second", started.time.Seconds(), float64(*starts)/started.time.Seconds())
 	r.run("get", "tasks")
 	count, memory := r.runners()
 	row("runners, and the proportional memory of each", "%8d   %6.1f MiB", count, memory/float64(count))
@@ -47,6 +50,7 @@ func sandboxes() {
 	suspended := r.run("apply", "--yes")
 	count, _ = r.runners()
 	row("apply that suspends them, and the runners left", "%8.3f s %6d", suspended.time.Seconds(), count)
+	return started
 }
 
 var proportionalSize = regexp.MustCompile(`(?m)^Pss: +(\d+) kB`)

@@ -32,6 +32,10 @@ const DiskFullPath = "/axsync/v1/disk-full"
 // MachineVariable is set by the embedded runtime, to a value that changes with each boot of its machine.
 const MachineVariable = OwnPrefix + "MACHINE"
 
+// OneProcessor is for the runner alone, which mostly waits, and so saves each further processor's
+// threads and caches. The zero tells it from an image's own setting, which commands inherit.
+const OneProcessor = "GOMAXPROCS=01"
+
 // TrustedVariable is set where the system's trust stores have the gateway's authority already.
 const TrustedVariable = OwnPrefix + "TRUSTED"
 

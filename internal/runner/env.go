@@ -34,11 +34,17 @@ func (t *task) trustBundlePath() string {
 	return filepath.Join(t.path(launch.TrustBundleDir), launch.TrustBundleFile)
 }
 
+// trustBundle is empty if the task has none.
+func (t *task) trustBundle() []byte {
+	bundle, _ := os.ReadFile(t.trustBundlePath())
+	return bundle
+}
+
 // environment writes the input files and returns what every process gets.
 func (t *task) environment() (map[string]string, error) {
 	env := map[string]string{"PATH": defaultPath}
 	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); !strings.HasPrefix(name, launch.OwnPrefix) && name != "PWD" {
+		if name, value, _ := strings.Cut(entry, "="); !strings.HasPrefix(name, launch.OwnPrefix) && name != "PWD" && entry != launch.OneProcessor {
 			env[name] = value
 		}
 	}
@@ -135,7 +141,7 @@ func (t *task) transport() *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = 10 * time.Minute
 	// The bundle holds the public authorities too.
-	if bundle, _ := os.ReadFile(t.trustBundlePath()); len(bundle) > 0 {
+	if bundle := t.trustBundle(); len(bundle) > 0 {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(bundle)
 	}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -32,8 +31,6 @@ type options struct {
 // Main runs the task that the environment assigns, until a signal stops it, and returns
 // the process's exit code. args leaves out the program's name.
 func Main(args []string) int {
-	// Each processor has its own threads and caches, and a runner mostly waits.
-	runtime.GOMAXPROCS(1)
 	var o options
 	flags := flag.NewFlagSet(programName, flag.ContinueOnError)
 	flags.StringVar(&o.host, "host", "", "address to listen on (default all)")

@@ -197,10 +197,9 @@ func (t *task) withinLimit(ctx context.Context, wait work) (ending, error) {
 
 // setUp does not wait for a step to notice a stop: set-up survives being cut off anywhere.
 func (t *task) setUp(ctx context.Context) error {
-	trustBundle, _ := os.ReadFile(t.trustBundlePath())
 	job := setup.Job{
 		Assignment: t.Assignment, Root: t.root, Store: t.store, Supervisor: t.supervisor,
-		Env: t.env, TrustBundle: trustBundle, CommandTimeout: t.setupTimeout,
+		Env: t.env, TrustBundle: t.trustBundle, CommandTimeout: t.setupTimeout,
 		OnStep: func(step string) { t.update(func(s *launch.Status) { s.Message = step }) },
 		OnKept: func(step, place string) {
 			if !t.Spec.Sensitive {

@@ -56,8 +56,10 @@ var forNeither = []*uint32{
 	&_github_com_axsync_axsync_internal_runtime_driver,
 	&_github_com_axsync_axsync_internal_runtime_gateway,
 	&_github_com_axsync_axsync_internal_runtime_identity,
+	&_github_com_axsync_axsync_internal_runtime_judge,
 	&_github_com_axsync_axsync_internal_runtime_ledger,
 	&_github_com_axsync_axsync_internal_runtime_local,
+	&_github_com_axsync_axsync_internal_runtime_meter,
 	&_github_com_axsync_axsync_internal_runtime_room,
 	&_github_com_axsync_axsync_internal_runtime_router,
 	&_github_com_axsync_axsync_internal_runtime_sandbox,
@@ -485,11 +487,17 @@ var _github_com_axsync_axsync_internal_runtime_gateway uint32
 //go:linkname _github_com_axsync_axsync_internal_runtime_identity github.com/axsync/axsync/internal/runtime/identity..inittask
 var _github_com_axsync_axsync_internal_runtime_identity uint32
 
+//go:linkname _github_com_axsync_axsync_internal_runtime_judge github.com/axsync/axsync/internal/runtime/judge..inittask
+var _github_com_axsync_axsync_internal_runtime_judge uint32
+
 //go:linkname _github_com_axsync_axsync_internal_runtime_ledger github.com/axsync/axsync/internal/runtime/ledger..inittask
 var _github_com_axsync_axsync_internal_runtime_ledger uint32
 
 //go:linkname _github_com_axsync_axsync_internal_runtime_local github.com/axsync/axsync/internal/runtime/local..inittask
 var _github_com_axsync_axsync_internal_runtime_local uint32
+
+//go:linkname _github_com_axsync_axsync_internal_runtime_meter github.com/axsync/axsync/internal/runtime/meter..inittask
+var _github_com_axsync_axsync_internal_runtime_meter uint32
 
 //go:linkname _github_com_axsync_axsync_internal_runtime_room github.com/axsync/axsync/internal/runtime/room..inittask
 var _github_com_axsync_axsync_internal_runtime_room uint32

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/axsync/axsync/internal/slack"
 )
 
 // Supervisor waits for every child of this process, so the program must not use os/exec beside it.
@@ -96,6 +98,7 @@ func (s *Supervisor) Start(command Command) (*Process, error) {
 	if s.stopped {
 		return nil, errors.New("the task is stopping")
 	}
+	defer slack.Set(slack.Usual)()
 	pid, err := syscall.ForkExec(program, command.Args, &syscall.ProcAttr{
 		Dir:   command.Dir,
 		Env:   command.environ(),

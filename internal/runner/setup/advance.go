@@ -36,7 +36,7 @@ func (j *Job) advance(ctx context.Context, steps stepList) error {
 			return slices.ContainsFunc(own, isAbove) || slices.ContainsFunc(steps.repos, isInner)
 		}
 		j.OnStep(r.name)
-		err := clone.Advance(ctx, j.stored(r.path), r.repo, j.TrustBundle, isOwn)
+		err := clone.Advance(ctx, j.stored(r.path), r.repo, j.TrustBundle(), isOwn)
 		if why, stays := errors.AsType[clone.Stays](err); stays {
 			j.OnKept(r.name+" was not moved to its branch's tip, since "+string(why), r.path)
 		} else if err != nil {

@@ -84,11 +84,11 @@ func (j *Job) stage(ctx context.Context, r repoStep) error {
 	}
 	j.OnStep(r.name)
 	partial := whole + ".partial"
-	if err := clone.Into(ctx, partial, r.repo, j.TrustBundle); err != nil {
+	if err := clone.Into(ctx, partial, r.repo, j.TrustBundle()); err != nil {
 		_ = filetree.Remove(partial) // only frees space: the next try starts by removing it
 		return err
 	}
-	switch err := clone.Submodules(ctx, partial, r.repo, j.TrustBundle); {
+	switch err := clone.Submodules(ctx, partial, r.repo, j.TrustBundle()); {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil:

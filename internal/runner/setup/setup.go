@@ -27,7 +27,7 @@ type Job struct {
 	Store          durable.Store
 	Supervisor     *process.Supervisor
 	Env            map[string]string
-	TrustBundle    []byte
+	TrustBundle    func() []byte
 	CommandTimeout time.Duration
 	// OnStep is told of each step that takes time.
 	OnStep func(step string)

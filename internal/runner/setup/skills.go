@@ -139,7 +139,7 @@ func (j *Job) stageSkill(ctx context.Context, skill skillStep, to string) (tree 
 	checkout := filepath.Join(filepath.Dir(to), digest(skill.repo.URL, skill.repo.Ref))
 	if !isDir(checkout) {
 		j.OnStep(skill.name)
-		if err := clone.Into(ctx, checkout, skill.repo, j.TrustBundle); err != nil {
+		if err := clone.Into(ctx, checkout, skill.repo, j.TrustBundle()); err != nil {
 			return "", err
 		}
 	}

@@ -31,6 +31,7 @@ type namespaces struct {
 	logger  *log.Logger
 	warn    sync.Once
 	disk    sharedSync
+	info    sharedInfo
 	// machine differs with each boot of this machine.
 	machine string
 	// live maps each *confined that runs to its actor's uid.
@@ -48,6 +49,10 @@ func Namespaces(dir string, way *gateway.Gateway, logger *log.Logger) (Driver, e
 	}
 	host.UseProxy(way.Proxy)
 	n := &namespaces{host: host, gateway: way, logger: logger, actors: filepath.Join(dir, "actors")}
+	n.info.dir, n.info.written = filepath.Join(dir, "info"), map[string]bool{}
+	if err := os.RemoveAll(n.info.dir); err != nil {
+		return nil, errors.Join(err, host.Close())
+	}
 	n.disk.do = func() error { return durable.FlushFileSystem(n.actors) }
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, a crash is only worded less exactly
 	n.machine = strings.TrimSpace(string(bootID))
@@ -79,7 +84,7 @@ func (n *namespaces) Start(ctx context.Context, actor *ateapi.ResourceMetadata, 
 	if reason := box.Unenforced(); reason != "" {
 		n.warn.Do(func() { n.logger.Warn(reason) })
 	}
-	if slices.Equal(spec.Command, []string{launch.RunnerPath}) {
+	if isRunner(spec) {
 		// The runner says when it listens, and until then a probe would only take its CPU.
 		select {
 		case <-box.Spoke():
@@ -91,6 +96,12 @@ func (n *namespaces) Start(ctx context.Context, actor *ateapi.ResourceMetadata, 
 		return nil, errors.Join(err, box.Stop(context.WithoutCancel(ctx)))
 	}
 	return box, nil
+}
+
+// isRunner reports whether the command is the runner that this binary is.
+func isRunner(spec sandbox.Spec) bool {
+	own := sandbox.Mount{Path: launch.RunnerDir, Image: sandbox.RunnerImage, ReadOnly: true}
+	return slices.Equal(spec.Command, []string{launch.RunnerPath}) && slices.Contains(spec.Mounts, own)
 }
 
 func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.ActorTemplate) (sandbox.Spec, error) {
@@ -137,6 +148,9 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 		mount.Path = wanted.MountPath
 		spec.Mounts = append(spec.Mounts, mount)
 	}
+	if isRunner(spec) {
+		spec.DefaultEnv = []string{launch.OneProcessor}
+	}
 	return spec, nil
 }
 
@@ -145,8 +159,8 @@ func (n *namespaces) prepareVolume(dir string, actor *ateapi.ResourceMetadata, v
 	case volume.Image != nil:
 		return sandbox.Mount{Image: volume.Image.Reference, ReadOnly: true}, nil
 	case volume.SystemInfo != nil:
-		dir = filepath.Join(dir, "info", volume.Name)
-		return sandbox.Mount{HostDir: dir, ReadOnly: true}, n.writeSystemInfo(dir, actor, volume.SystemInfo)
+		dir, err := n.systemInfo(filepath.Join(dir, "info", volume.Name), actor, volume.SystemInfo)
+		return sandbox.Mount{HostDir: dir, ReadOnly: true}, err
 	default:
 		dir = filepath.Join(dir, "volumes", volume.Name)
 		if _, err := os.Lstat(dir); err == nil {

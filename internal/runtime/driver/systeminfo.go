@@ -6,9 +6,38 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
+	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
+
+// sharedInfo keeps, for the runtime's life, one copy of each volume that is the same for every actor.
+type sharedInfo struct {
+	dir     string
+	mu      sync.Mutex
+	written map[string]bool
+}
+
+// systemInfo returns the directory that has a volume's files: own, if they tell of the actor.
+func (n *namespaces) systemInfo(own string, actor *ateapi.ResourceMetadata, info *ateapi.SystemInfoVolumeSource) (string, error) {
+	var bundles []byte
+	for _, source := range info.DataSources {
+		if source.ActorMetadata != nil {
+			return own, n.writeSystemInfo(own, actor, info)
+		}
+		bundles = fmt.Appendf(bundles, "%q%q", source.TrustBundle.GetPath(), source.TrustBundle.GetNames())
+	}
+	dir := filepath.Join(n.info.dir, launch.Digest(bundles))
+	n.info.mu.Lock()
+	defer n.info.mu.Unlock()
+	if n.info.written[dir] {
+		return dir, nil
+	}
+	err := errors.Join(os.RemoveAll(dir), n.writeSystemInfo(dir, actor, info))
+	n.info.written[dir] = err == nil
+	return dir, err
+}
 
 func (n *namespaces) writeSystemInfo(dir string, actor *ateapi.ResourceMetadata, info *ateapi.SystemInfoVolumeSource) error {
 	fields := map[ateapi.ActorMetadataField]string{

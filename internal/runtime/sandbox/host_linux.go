@@ -164,7 +164,7 @@ func (h *Host) draw(ctx context.Context, spec Spec) (inside.Blueprint, error) {
 	plan := inside.Blueprint{
 		Hostname: spec.Hostname, Scratch: filepath.Join(dir, "rootfs"), ImageRoot: base.Root,
 		Hidden: append(slices.Clone(h.hidden), dir), Command: spec.Command, Account: who, Files: system.common,
-		Env:        lastOfEach(slices.Concat([]string{"PATH=" + defaultPath, "HOME=" + who.Home, "USER=" + who.Name}, base.Env, spec.Env)),
+		Env:        lastOfEach(slices.Concat([]string{"PATH=" + defaultPath, "HOME=" + who.Home, "USER=" + who.Name}, spec.DefaultEnv, base.Env, spec.Env)),
 		WorkingDir: filepath.Join("/", base.WorkingDir), Egress: spec.Egress != nil, Filter: filter,
 	}
 	if spec.Image == HostImage {
@@ -184,8 +184,8 @@ func (h *Host) draw(ctx context.Context, spec Spec) (inside.Blueprint, error) {
 			return inside.Blueprint{}, fmt.Errorf("the volume at %s: %w", mount.Path, err)
 		}
 		plan.Mounts = append(plan.Mounts, inside.Mount{Path: resolved.Path, HostDir: resolved.HostDir, ReadOnly: resolved.ReadOnly})
-		if mount.Image == RunnerImage {
-			plan.Command = h.runner.command(mount.Path, plan.Command)
+		if mount.Image == RunnerImage && plan.Command[0] == filepath.Join(mount.Path, runnerName) {
+			plan.Command, plan.IsRunner = h.runner.command(mount.Path, plan.Command), true
 		}
 	}
 	return plan, nil

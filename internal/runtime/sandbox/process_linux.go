@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/internal/slack"
 )
 
 // supervisorName is its argv[0].
@@ -76,7 +78,9 @@ func startSupervisor(runnerDir string) (*supervisorProcess, error) {
 		Path: "/proc/self/exe", Args: []string{supervisorName, runnerDir}, Env: []string{}, Dir: "/",
 		ExtraFiles: []*os.File{theirs}, SysProcAttr: supervisorAttributes(),
 	}
+	undo := slack.Set(slack.Wide)
 	err = cmd.Start()
+	undo()
 	closeAll(theirs)
 	if err != nil {
 		_ = control.Close()

@@ -43,9 +43,8 @@ func installRunner(dir string) (runner, error) {
 }
 
 // command starts the runner, mounted at mountPath, through its own loader.
-// It leaves any other command as it is.
 func (r runner) command(mountPath string, command []string) []string {
-	if !r.dynamic || command[0] != path.Join(mountPath, runnerName) {
+	if !r.dynamic {
 		return command
 	}
 	return append([]string{path.Join(mountPath, loaderName), "--library-path", mountPath}, command...)
@@ -116,6 +115,8 @@ func copyProgram(from, to string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(target, source)
+	// Whole writes of this size get huge pages where the file system has them, and a start then takes fewer faults.
+	const hugePage = 2 << 20
+	_, err = io.CopyBuffer(struct{ io.Writer }{target}, struct{ io.Reader }{source}, make([]byte, hugePage))
 	return errors.Join(err, target.Chmod(0o555), target.Close())
 }

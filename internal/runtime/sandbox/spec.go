@@ -35,9 +35,9 @@ type Spec struct {
 	Image string
 	// Command becomes PID 1. When empty, it is the image's ENTRYPOINT and CMD.
 	Command []string
-	// Env holds NAME=VALUE entries, which win over the image's.
-	Env    []string
-	Mounts []Mount
+	// Env holds NAME=VALUE entries, which win over the image's. Those win over DefaultEnv.
+	Env, DefaultEnv []string
+	Mounts          []Mount
 	// CPUMillis and MemoryBytes are limits; zero means none. See Sandbox.Unenforced.
 	CPUMillis, MemoryBytes int64
 	// RefusesOwners fails root's calls that change an owner or its own user, which otherwise succeed.

@@ -26,6 +26,8 @@ type Blueprint struct {
 	Env        []string
 	WorkingDir string
 	Egress     bool
+	// IsRunner says that the command is this binary, which keeps the init's timer slack.
+	IsRunner bool
 	// Filter is the seccomp program.
 	Filter []unix.SockFilter
 }

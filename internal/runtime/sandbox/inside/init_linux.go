@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/axsync/axsync/internal/slack"
 )
 
 const (
@@ -130,6 +132,9 @@ func execute(plan Blueprint) error {
 		if path, found := strings.CutPrefix(entry, "PATH="); found {
 			_ = os.Setenv("PATH", path) // fails only for a NUL, which exec reports
 		}
+	}
+	if !plan.IsRunner {
+		slack.Set(slack.Usual)
 	}
 	program, err := exec.LookPath(plan.Command[0])
 	if err != nil {

@@ -123,7 +123,7 @@ func mountRoot(imageRoot string) error {
 // furnish adds what every sandbox has, whatever its image.
 func furnish(plan Blueprint) error {
 	// An image must not choose, by a link, where these are mounted.
-	for _, dir := range []string{"/proc", "/dev"} {
+	for _, dir := range []string{"/proc", "/dev", "/sys"} {
 		if os.Mkdir(dir, 0o755) == nil {
 			continue
 		}
@@ -140,6 +140,7 @@ func furnish(plan Blueprint) error {
 		os.Chmod("/tmp", 0o777|fs.ModeSticky),
 		replaceFile("/etc/hostname", plan.Hostname+"\n"),
 		replaceFile("/etc/hosts", "127.0.0.1 localhost "+plan.Hostname+"\n::1 ip6-localhost\n"),
+		MountNew("tmpfs", "/sys", unix.MS_NOEXEC|unix.MS_NODEV, "mode=755,size=256k"),
 		MountNew("tmpfs", "/dev", unix.MS_NOEXEC, "mode=755,size=64k"),
 		MountNew("tmpfs", "/dev/shm", unix.MS_NODEV, "mode=1777,size=256m"),
 		MountNew("devpts", "/dev/pts", unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"),

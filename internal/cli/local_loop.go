@@ -12,6 +12,9 @@ import (
 	"github.com/axsync/axsync/sync"
 )
 
+// stopsTogether is for how long a loop that is stopped with its runtime may outlive it.
+const stopsTogether = 500 * time.Millisecond
+
 // follow keeps `local down` from stopping the embedded runtime under a loop.
 func (c *connection) follow(loop string) (leave func(), err error) {
 	if c.home == "" {
@@ -24,13 +27,15 @@ func (c *connection) follow(loop string) (leave func(), err error) {
 // takes from them. With --local it also starts one that has died, which this loop then owns.
 func (a *app) keepRuntime(ctx context.Context, c *connection, loop *sync.Loop) {
 	for {
+		began := time.Now()
 		// The loop says why it cannot revoke.
 		if loop.AwaitRevocations(ctx, time.Time{}) == nil {
 			if err := c.wakeTasks(ctx); err != nil && ctx.Err() == nil {
 				loop.Log.Debug("cannot bring the embedded runtime's tasks back", "error", err)
 			}
 		}
-		if parallel.Pause(ctx, time.Second) != nil {
+		local.AwaitEnd(ctx, c.home)
+		if parallel.Pause(ctx, max(stopsTogether, time.Second-time.Since(began))) != nil {
 			return
 		}
 		if !a.target.local {

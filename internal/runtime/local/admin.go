@@ -30,6 +30,8 @@ const (
 	denialsPath  = "/v1/save-denials"
 	downPath     = "/v1/down"
 	unpausePath  = "/v1/unpause"
+	// staysPath answers only while the runtime is paused.
+	staysPath = "/v1/stays"
 	// mishapPath takes a control.Mishap.
 	mishapPath = "/v1/mishap"
 
@@ -88,6 +90,14 @@ func newAdmin(server *control.Server, way *keptGateway, options Options, down fu
 	})
 	mux.HandleFunc(unpausePath, func(w http.ResponseWriter, _ *http.Request) {
 		server.Unpause()
+		reply(w, nil)
+	})
+	mux.HandleFunc(staysPath, func(w http.ResponseWriter, r *http.Request) {
+		if !server.IsPaused() {
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+			return
+		}
 		reply(w, nil)
 	})
 	mux.HandleFunc(mishapPath, func(w http.ResponseWriter, r *http.Request) {
@@ -179,6 +189,10 @@ func Unpause(ctx context.Context, home Home) error {
 	_, err = home.ask(ctx, unpausePath)
 	return err
 }
+
+// AwaitEnd waits for as long as a runtime serves the home and is not paused. One of the first
+// release makes it return at once.
+func AwaitEnd(ctx context.Context, home Home) { _, _ = home.call(ctx, staysPath) }
 
 // Down stops the home's runtime, if one runs, and returns once it and its tasks are gone.
 func Down(ctx context.Context, home Home) error {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,35 +34,6 @@ type memoryWatch struct {
 	limit int64
 }
 
-// allocations counts the bytes that the kernel has handed out since its boot, to anyone. One cheap
-// reading so spares every watch on a quiet machine its look at each process.
-type allocations struct {
-	mu     sync.Mutex
-	bytes  int64
-	readAt time.Time
-}
-
-var machineAllocations allocations
-
-// total is 0 where the kernel does not count.
-func (a *allocations) total() int64 {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if time.Since(a.readAt) < shortestPause/2 {
-		return a.bytes
-	}
-	text, _ := os.ReadFile("/proc/vmstat")
-	a.bytes, a.readAt = 0, time.Now()
-	for line := range strings.Lines(string(text)) {
-		if zone, isCount := strings.CutPrefix(line, "pgalloc_"); isCount {
-			_, number, _ := strings.Cut(strings.TrimSpace(zone), " ")
-			pages, _ := strconv.ParseInt(number, 10, 64)
-			a.bytes += pages * int64(os.Getpagesize())
-		}
-	}
-	return a.bytes
-}
-
 func prepareMemoryWatch(dir string, limit int64) error {
 	return errors.Join(os.Mkdir(dir, 0o755),
 		setCgroup(dir, launch.MemoryLimitFile, strconv.FormatInt(limit, 10)), setCgroup(dir, launch.MemoryEventsFile, noMemoryEvent))
@@ -75,14 +45,11 @@ func (w memoryWatch) run(s *Sandbox) {
 	// safeUntil is the count of allocated bytes before which the sandbox cannot have reached its limit.
 	var safeUntil int64
 	for pause := shortestPause; ; {
+		var allocated int64
 		select {
 		case <-s.done:
 			return
-		case <-time.After(untilStep(pause)):
-		}
-		allocated := machineAllocations.total()
-		if allocated > 0 && allocated < safeUntil {
-			continue
+		case allocated = <-machineAllocations.reach(safeUntil, pause, s.done):
 		}
 		pids := w.processes()
 		used := w.use(pids)
@@ -101,16 +68,6 @@ func (w memoryWatch) run(s *Sandbox) {
 		}
 		w.killAllButFirst(pids)
 	}
-}
-
-// untilStep shortens a pause to a step of the clock that other watches share, so that one wake
-// and one count of allocations serve them all.
-func untilStep(pause time.Duration) time.Duration {
-	step := shortestPause
-	for 2*step <= pause {
-		step *= 2
-	}
-	return time.Until(time.Now().Truncate(step).Add(step))
 }
 
 // runnerAllowance keeps a tiny limit from ending PID 1 before it has said why.

@@ -93,7 +93,11 @@ func (b *orderBook) atespaces() []string {
 // that has no copy yet.
 func (b *orderBook) refreshAll(ctx context.Context, atespaces []string) error {
 	known := b.atespaces()
-	if slices.ContainsFunc(atespaces, func(atespace string) bool { return !slices.Contains(known, atespace) }) {
+	isNew := func(atespace string) bool {
+		_, isKnown := slices.BinarySearch(known, atespace)
+		return !isKnown
+	}
+	if slices.ContainsFunc(atespaces, isNew) {
 		atespaces = slices.Concat(atespaces, known)
 	}
 	return parallel.Each(ctx, len(atespaces), substrate.Concurrency, func(i int) error { return b.refresh(ctx, atespaces[i]) })

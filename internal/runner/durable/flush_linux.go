@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/axsync/axsync/internal/filetree"
@@ -14,7 +15,9 @@ const (
 	// littleBytes are written sooner than the smallest tree is gone through.
 	littleBytes = 32 << 20
 	// bytesPerFile are written in about the time that it takes to sync one file.
-	bytesPerFile = 32 << 10
+	bytesPerFile = 256 << 10
+	// Syncs that overlap share a flush of the disk's cache. Each takes a thread, so few files get few.
+	maxSyncs, filesPerSync = 16, 32
 )
 
 var errTooManyFiles = errors.New("too many files")
@@ -46,9 +49,11 @@ func unwrittenBytes() uint64 {
 
 func flushFiles(path string, atMost int) (done bool, err error) {
 	// With every write begun first, one commit of the journal serves all the files.
+	files := 0
 	begun := eachFile(path, func(fd int) error {
-		atMost--
-		if atMost < 0 {
+		defer unix.Close(fd)
+		files++
+		if files > atMost {
 			return errTooManyFiles
 		}
 		_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) // Fsync does what this has not.
@@ -57,15 +62,21 @@ func flushFiles(path string, atMost int) (done bool, err error) {
 	if begun != nil {
 		return false, nil
 	}
+	var syncs errgroup.Group
+	syncs.SetLimit(min(1+files/filesPerSync, maxSyncs))
 	walked := eachFile(path, func(fd int) error {
-		err = os.NewSyscallError("fsync", unix.Fsync(fd))
-		return err
+		syncs.Go(func() error {
+			defer unix.Close(fd)
+			return os.NewSyscallError("fsync", unix.Fsync(fd))
+		})
+		return nil
 	})
+	err = syncs.Wait()
 	return walked == nil || err != nil, err
 }
 
-// eachFile opens the directories and regular files. All else is stored with its directory.
-func eachFile(path string, use func(fd int) error) error {
+// eachFile opens the directories and regular files, for take to close. All else is stored with its directory.
+func eachFile(path string, take func(fd int) error) error {
 	return filetree.Walk(path, func(e *filetree.Entry) error {
 		if !e.IsDir() && e.Stat.Mode&unix.S_IFMT != unix.S_IFREG {
 			return nil
@@ -74,7 +85,6 @@ func eachFile(path string, use func(fd int) error) error {
 		if err != nil {
 			return err
 		}
-		defer unix.Close(fd)
-		return use(fd)
+		return take(fd)
 	}, nil)
 }

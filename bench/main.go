@@ -31,7 +31,7 @@ func main() {
 		run  func()
 	}{
 		{"peer", besideOpenTofu}, {"scale", scale}, {"loop", loop}, {"revoke", revoke}, {"chain", chain},
-		{"latency", withLatency}, {"sandboxes", sandboxes}, {"idle", idle}, {"wide", wide}, {"commands", commands},
+		{"latency", withLatency}, {"sandboxes", sandboxes}, {"gateway", gateway}, {"idle", idle}, {"wide", wide}, {"commands", commands},
 	} {
 		if *only == "" || slices.Contains(strings.Split(*only, ","), part.name) {
 			fmt.Printf("\n## %s\n", part.name)

@@ -22,10 +22,10 @@ type rig struct {
 	redis                      *exec.Cmd
 }
 
-func newRig(sandbox string) *rig { return newRigAt("", sandbox) }
+func newRig(sandbox string, env ...string) *rig { return newRigAt("", sandbox, env...) }
 
 // newRigAt takes the runtime's home, or "" for one of its own.
-func newRigAt(home, sandbox string) *rig {
+func newRigAt(home, sandbox string, env ...string) *rig {
 	dir := must(os.MkdirTemp("/tmp", "axbench"))
 	address := freeAddress()
 	_, port, _ := net.SplitHostPort(address)
@@ -34,6 +34,7 @@ func newRigAt(home, sandbox string) *rig {
 	check(r.redis.Start())
 	await(func() bool { return listens(address) })
 	r.env = append(os.Environ(), "AXSYNC_HOME="+r.home, "AXSYNC_LOCAL=true", "AXSYNC_REDIS="+r.redisURL, "AXSYNC_SANDBOX="+sandbox)
+	r.env = append(r.env, env...)
 	check(os.Mkdir(r.fleet, 0o755))
 	r.run("history")
 	return r

@@ -122,6 +122,9 @@ func (r Rule) IsTreatedAs(other Rule) bool {
 
 // Equal reports whether both headers send the same value.
 func (h Header) Equal(other Header) bool {
+	if h.JWT == other.JWT {
+		return h == other
+	}
 	return string(h.appendTo(nil)) == string(other.appendTo(nil))
 }
 

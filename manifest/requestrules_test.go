@@ -65,9 +65,9 @@ func TestRequestRulesStayWhenAURLChangesTheProtocol(t *testing.T) {
 }
 
 func TestFaultyRequestRulesAreErrors(t *testing.T) {
-	rules := func(text string) string { return "gateways: [{match: {}, requests: [{" + text + "}]}]" }
+	rules := func(text string) string { return "gateways: [{match: {name: g}, requests: [{" + text + "}]}]" }
 	for config, want := range map[string]string{
-		rules("host: b.com, allow: [GET /]"):                 "no Gateway that the entry matches allows b.com",
+		rules("host: b.org, allow: [GET /]"):                 "no Gateway that the entry matches allows b.org",
 		rules("host: '*.com', allow: [GET /]"):               "must be one host's name",
 		rules("host: 'a.com:443', allow: [GET /]"):           "its rules hold on every port",
 		rules("host: a.com"):                                 "allows no request",
@@ -84,10 +84,11 @@ func TestFaultyRequestRulesAreErrors(t *testing.T) {
 		"gateways: [{match: {}, tcp: ['*.com:22']}]":         "one host and one port",
 		"tasks: [{match: {}, budget: {tokensPerDay: 5}}]":    "reaches neither a Model's host nor a provider's",
 
-		"gateways: [{match: {}, tcp: ['a.com:22'], requests: [{host: a.com, allow: [GET /]}]}]":        "would get round the request rules",
-		"gateways: [{match: {}, add: ['*:80', '*.com:*'], requests: [{host: a.com, allow: [GET /]}]}]": "both in cleartext and with TLS",
+		"gateways: [{match: {name: g}, tcp: ['a.com:22'], requests: [{host: a.com, allow: [GET /]}]}]": "would get round the request rules",
+		"gateways: [{match: {name: h}, add: ['*:80'], requests: [{host: a.com, allow: [GET /]}]}]":     "both in cleartext and with TLS",
 	} {
-		result := load(files{"axsync.yaml": config, "a.yaml": hosts("default/g", "a.com") + task("gateway: {name: g}")})
+		result := load(files{"axsync.yaml": config, "a.yaml": hosts("default/g", "a.com") + task("gateway: {name: g}") +
+			object("Gateway", "h", "egress: [{tlsPassthrough: {hostnames: ['*.com'], ports: {numbers: [80]}}}]")})
 		if len(result.Errors) != 1 || !strings.Contains(fmt.Sprint(result.Errors), want) {
 			t.Errorf("%s: want only %q, got %v", config, want, result.Errors)
 		}

@@ -104,7 +104,7 @@ func (l *Link) readSecret(ref secrets.Ref) (string, *refusal) {
 	if l.lacksGrant(ref.Namespace) {
 		return "", &refusal{reason: SecretNotGranted, detail: ref.String(), fix: fmt.Sprintf("give the runtime --grant-secrets %s=%s", l.atespace, ref.Namespace)}
 	}
-	value, err := l.gateway.Secrets.Get(ref)
+	value, err := l.gateway.secrets.Get(ref)
 	if err == nil {
 		return value, nil
 	}

@@ -48,6 +48,7 @@ type Config struct {
 type Gateway struct {
 	Config
 	authority *authority
+	secrets   *secrets.Cache
 	roots     func() roots
 	network   network
 	routes    atomic.Pointer[routes]
@@ -74,7 +75,7 @@ func Open(config Config) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{
-		Config: config, authority: authority, actors: map[string]*actor{},
+		Config: config, authority: authority, secrets: &secrets.Cache{Store: config.Secrets}, actors: map[string]*actor{},
 		roots:   sync.OnceValue(func() roots { return loadRoots(config.Logger) }),
 		network: network{net.DefaultResolver.LookupNetIP, (&net.Dialer{Timeout: handshakeTimeout}).DialContext, net.InterfaceAddrs},
 	}

@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/axsync/axsync/egress"
 )
@@ -28,6 +29,8 @@ const (
 	streamWindow      = 256 << 10
 	maxResponseHeader = 1 << 20
 	copyBufferBytes   = 32 << 10
+	// flushDelay lets the head and body of a reply of known length go out in one write. A stream is never held.
+	flushDelay = 2 * time.Millisecond
 )
 
 // What an untrusted task gets wrong does not fill the runtime's log.
@@ -191,7 +194,7 @@ func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials 
 			}
 			maps.Copy(p.Out.Header, credentials)
 		},
-		Transport: l.transportFor(w, r, t, credentials), FlushInterval: -1, BufferPool: &buffers, ErrorLog: quiet, ModifyResponse: review,
+		Transport: l.transportFor(w, r, t, credentials), FlushInterval: flushDelay, BufferPool: &buffers, ErrorLog: quiet, ModifyResponse: review,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(w, t, err) },
 	}
 	proxy.ServeHTTP(w, r)

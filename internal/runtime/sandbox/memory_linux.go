@@ -92,19 +92,26 @@ func (w memoryWatch) processes() []string {
 // use is the memory that the kernel cannot take back. It is exact only above the limit, since
 // dividing shared pages among their users takes a walk through all of them.
 func (w memoryWatch) use(pids []string) int64 {
-	var files int64
-	var shm unix.Statfs_t
-	if dir, err := w.open("1/root/dev/shm", unix.O_PATH); err == nil {
-		if unix.Fstatfs(int(dir.Fd()), &shm) == nil && shm.Type == unix.TMPFS_MAGIC {
-			files = int64(shm.Blocks-shm.Bfree) * shm.Frsize
-		}
-		_ = dir.Close()
-	}
+	files := w.inMemory("1/root/dev/shm") + w.inMemory("1/root/etc")
 	if atMost := files + w.sum(pids, "status", "RssAnon:", "RssShmem:", "VmSwap:"); atMost <= w.limit {
 		return atMost
 	}
 	// A file in /dev/shm that is mapped counts once.
 	return w.sum(pids, "smaps_rollup", "Pss_Anon:", "SwapPss:") + max(files, w.sum(pids, "smaps_rollup", "Pss_Shmem:"))
+}
+
+// inMemory is the size of the files in dir, if that is a tmpfs.
+func (w memoryWatch) inMemory(dir string) int64 {
+	file, err := w.open(dir, unix.O_PATH)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	var mount unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &mount) != nil || mount.Type != unix.TMPFS_MAGIC {
+		return 0
+	}
+	return int64(mount.Blocks-mount.Bfree) * mount.Frsize
 }
 
 // sum adds up, in bytes, some lines of a file that each process has. One that has ended adds nothing.

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // hostSystem carries the host's system directories into a sandbox.
@@ -46,6 +48,13 @@ func (s *hostSystem) contains(path string) bool {
 }
 
 func (s *hostSystem) show() error {
+	if len(s.grafts) == 0 {
+		return nil
+	}
+	// Most of the files that a start makes are mount points here, and a disk is slow to make them.
+	if err := MountNew("tmpfs", "/etc", unix.MS_NODEV, "mode=755,size=256m"); err != nil {
+		return err
+	}
 	for _, g := range s.grafts {
 		if err := g.attach(); err != nil {
 			return err

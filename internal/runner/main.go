@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
@@ -31,6 +32,8 @@ type options struct {
 // Main runs the task that the environment assigns, until a signal stops it, and returns
 // the process's exit code. args leaves out the program's name.
 func Main(args []string) int {
+	// By default a heap grows to 4 MiB before its first collection, which is more than all the rest.
+	debug.SetGCPercent(50)
 	var o options
 	flags := flag.NewFlagSet(programName, flag.ContinueOnError)
 	flags.StringVar(&o.host, "host", "", "address to listen on (default all)")

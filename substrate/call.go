@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -14,9 +15,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/substrate/ateapi"
+	"github.com/axsync/axsync/substrate/batch"
 	"github.com/axsync/axsync/substrate/extras"
 )
 
@@ -67,8 +70,17 @@ type permit struct {
 func (c *Client) call(ctx context.Context, method string, request, reply any, connection *grpc.ClientConn,
 	invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
+	send := func(ctx context.Context) error {
+		if c.batches != nil && goesInBatch(method) {
+			err := c.batches.Invoke(ctx, method, request.(proto.Message), reply.(proto.Message))
+			if !errors.Is(err, batch.ErrNotCarried) {
+				return err
+			}
+		}
+		return invoke(ctx, method, request, reply, connection, options...)
+	}
 	try := func() (struct{}, error) {
-		err := c.attempt(ctx, method, options, func(ctx context.Context) error { return invoke(ctx, method, request, reply, connection, options...) })
+		err := c.attempt(ctx, method, options, send)
 		if err != nil && !mayPass(method, status.Code(err)) {
 			err = backoff.Permanent(err)
 		}
@@ -83,6 +95,14 @@ func (c *Client) call(ctx context.Context, method string, request, reply any, co
 		return ctx.Err()
 	}
 	return c.explain(ctx, method, request, err)
+}
+
+var controlPrefix = "/" + ateapi.Control_ServiceDesc.ServiceName + "/"
+
+// goesInBatch leaves lists out, so that no revocation is queued behind a page.
+func goesInBatch(method string) bool {
+	name, isControl := strings.CutPrefix(method, controlPrefix)
+	return isControl && !strings.HasPrefix(name, "List")
 }
 
 // attempt makes one try. A call that may take minutes uses no slot of the window, so that it

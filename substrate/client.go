@@ -20,6 +20,7 @@ import (
 
 	"github.com/axsync/axsync/internal/reconciler/rotating"
 	"github.com/axsync/axsync/substrate/ateapi"
+	"github.com/axsync/axsync/substrate/batch"
 )
 
 const (
@@ -59,6 +60,8 @@ type Client struct {
 	connection *grpc.ClientConn
 	api        ateapi.ControlClient
 	window     *window
+	// batches is nil for a cluster, which serves only the Control API.
+	batches *batch.Client
 }
 
 // Dial makes a client, which connects at its first call.
@@ -84,6 +87,9 @@ func Dial(config Config) (*Client, error) {
 		return nil, fmt.Errorf("the address of Substrate, %s: %w", config.Address, err)
 	}
 	client.connection, client.api = connection, ateapi.NewControlClient(connection)
+	if _, isSocket := SocketPath(config.Address); isSocket {
+		client.batches = batch.NewClient(connection)
+	}
 	return client, nil
 }
 

@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -74,6 +76,9 @@ func (p *Proxy) serve(_ any, stream grpc.ServerStream) error {
 		return err
 	}
 	method := found.(protoreflect.MethodDescriptor)
+	if method.IsStreamingClient() {
+		return status.Error(codes.Unimplemented, "the proxy takes each call by itself, as a cluster does")
+	}
 	call := &Call{Method: string(method.Name()), Request: newMessage(method.Input()), Reply: newMessage(method.Output())}
 	call.Forward = func() error {
 		return p.upstream.Invoke(context.WithoutCancel(stream.Context()), path, call.Request, call.Reply)

@@ -21,6 +21,7 @@ import (
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/store"
 	"github.com/axsync/axsync/substrate/ateapi"
+	"github.com/axsync/axsync/substrate/batch"
 	"github.com/axsync/axsync/substrate/extras"
 )
 
@@ -130,6 +131,7 @@ func (s *Server) GRPC(book *ledger.Ledger) *grpc.Server {
 	if s.cluster == nil {
 		extras.RegisterExtrasServer(server, extrasServer{ledger: book})
 		extras.RegisterPoliciesServer(server, policiesServer{server: s})
+		batch.Register(server, &ateapi.Control_ServiceDesc, s, s.intercept)
 	}
 	reflection.Register(server)
 	return server

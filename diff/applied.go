@@ -25,7 +25,7 @@ func Applied(owner string, task *manifest.Task) Sides {
 		actor.State, actor.Holds = substrate.Suspended, actor.Holds.With(hold.Suspended, time.Unix(1, 0))
 	}
 	sides := Sides{Key: task.Key, Actor: actor, Policy: substrate.Policy{Rules: task.Egress}, Template: template}
-	recorded := sides.Baseline()
+	recorded := *sides.Baseline()
 	recorded.Gateway, recorded.DependsOn, recorded.Branches = task.Gateway, task.DependsOnHash, task.Launch.Branches()
 	recorded.Timers = &task.Timers
 	sides.Record = &state.Record{Key: task.Key, File: task.File, Labels: task.Labels, Task: &recorded}

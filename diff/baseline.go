@@ -5,21 +5,25 @@ import (
 	"github.com/axsync/axsync/state"
 )
 
+var neverApplied state.Task
+
 // Baseline is what a task was last brought to. With no record, or with one whose apply
 // was cut short, Substrate knows best. This is also how an emptied store is rebuilt.
-func (s Sides) Baseline() state.Task {
-	var baseline state.Task
+// The result may be the record's own, so it must not be edited.
+func (s Sides) Baseline() *state.Task {
+	recorded, actor := &neverApplied, s.Actor
 	if s.Record != nil {
-		baseline = *s.Record.Task
+		recorded = s.Record.Task
 	}
-	actor := s.Actor
 	if actor == nil {
-		return baseline
+		return recorded
 	}
+	baseline := *recorded
 	baseline.UID = actor.UID
 	// A store that was restored from a backup is behind, and must not undo a later run.
 	isNewerBuild := s.Template != nil && s.Template.Owner != "" && s.Template.Spec.Name == s.Name && baseline.Template != actor.Template.Name
-	if s.Record == nil || baseline.Intent.Kind == state.Change || isNewerBuild {
+	adopts := s.Record == nil || baseline.Intent.Kind == state.Change || isNewerBuild
+	if adopts {
 		adopt(&baseline, s)
 	}
 	if baseline.Outcome == nil {
@@ -30,7 +34,10 @@ func (s Sides) Baseline() state.Task {
 	if baseline.Quarantine == nil && baseline.Holds.IsQuarantined() {
 		baseline.Quarantine = &state.Quarantine{}
 	}
-	return baseline
+	if !adopts && baseline.UID == recorded.UID && baseline.Outcome == recorded.Outcome && baseline.Holds == recorded.Holds && baseline.Quarantine == recorded.Quarantine {
+		return recorded
+	}
+	return new(baseline)
 }
 
 func adopt(baseline *state.Task, sides Sides) {

@@ -42,7 +42,7 @@ type Task struct {
 	// Foreign says that an actor which is not ours has the task's name.
 	Foreign bool
 	// Baseline is the record, completed from Substrate where it is missing or unfinished.
-	Baseline state.Task
+	Baseline *state.Task
 	// RunnerImage, Resolved and Handover are those of the actor's template, if it was read.
 	RunnerImage string
 	Resolved    []launch.Resolution

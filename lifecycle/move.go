@@ -29,6 +29,7 @@ type Move struct {
 	// Target identifies what Git wants of the task. Approvals and halts are bound to it.
 	Target string
 
+	// task is nil once the move is complete, so that a plan does not keep every difference.
 	task *diff.Task
 	now  time.Time
 }
@@ -89,7 +90,7 @@ func (g *Goal) Runs() bool {
 // newMove gives a move that leaves the task as it is.
 func newMove(task *diff.Task, now time.Time) *Move {
 	// Holds keep whole seconds, and records must agree with them.
-	m := &Move{From: StateOf(task), Record: new(task.Baseline), task: task, now: now.UTC().Truncate(time.Second)}
+	m := &Move{From: StateOf(task), Record: new(*task.Baseline), task: task, now: now.UTC().Truncate(time.Second)}
 	if !task.IsNew() {
 		m.Egress, m.Holds = task.Policy.Rules, task.Actor.Holds
 	}
@@ -132,7 +133,7 @@ func (m *Move) complete() {
 	}
 	m.Ops, m.To = m.route(), m.arrival()
 	if len(m.Ops) > 0 {
-		m.Intent = new(task.Baseline)
+		m.Intent = new(*task.Baseline)
 		m.Intent.Intent = m.intent()
 		if task.Desired != nil {
 			m.Intent.Gateway = cmp.Or(m.Intent.Gateway, task.Desired.Gateway)

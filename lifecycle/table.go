@@ -145,6 +145,7 @@ func Next(task *diff.Task, event Event, now time.Time) (*Move, error) {
 		return nil, err
 	}
 	m.complete()
+	m.task = nil
 	return m, nil
 }
 

@@ -185,6 +185,7 @@ func (g *graph) resolve(c *config) []Diagnostic {
 			}
 		}
 	}
+	g.measure(r.unmeasured)
 	g.stale = nil
 	return r.warnings
 }

@@ -20,9 +20,12 @@ func readAll(fsys fs.FS, files []*file, known map[string]*file, s *scope) {
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(files)) {
 		workers.Go(func() {
+			opener := opener{FS: fsys}
+			defer opener.leave()
 			for i := next.Add(1) - 1; i < int64(len(files)); i = next.Add(1) - 1 {
 				if f := files[i]; f.source != "" {
-					f.read(fsys, known[f.path], s)
+					opener.prepareFor(files[i:])
+					f.read(fsys, &opener, known[f.path], s)
 				}
 			}
 		})
@@ -30,8 +33,8 @@ func readAll(fsys fs.FS, files []*file, known map[string]*file, s *scope) {
 	workers.Wait()
 }
 
-func (f *file) read(fsys fs.FS, previous *file, s *scope) {
-	content, err := readIfPromising(fsys, f.source)
+func (f *file) read(fsys fs.FS, opener *opener, previous *file, s *scope) {
+	content, err := readIfPromising(opener, f.source)
 	switch {
 	case errors.Is(err, errNoSign):
 		f.illegible = errNoSign.Error()

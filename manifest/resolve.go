@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/axsync/axsync/egress"
@@ -17,6 +16,9 @@ type resolver struct {
 	// reaches holds each combination's policy, and policies each distinct policy by digest.
 	reaches  map[combination]reach
 	policies map[string]egress.Policy
+	// chosen is for the task at hand, and unmeasured has the tasks that lack their LaunchHash.
+	chosen     choices
+	unmeasured []*node
 }
 
 // combination names everything that decides a task's policy.
@@ -110,7 +112,8 @@ func (r *resolver) parts(n *node, doc *document, chosen *choices) parts {
 // task returns nil if it cannot be built, in which case there is an error somewhere.
 func (r *resolver) task(n *node, doc *document) *Task {
 	spec := doc.task
-	chosen := &choices{Task: Task{Object: doc.Object, Launch: spec.launch, OwnHash: spec.ownHash, Suspend: spec.suspend}}
+	chosen := &r.chosen
+	*chosen = choices{Task: Task{Object: doc.Object, Launch: spec.launch, OwnHash: spec.ownHash, Suspend: spec.suspend}}
 	r.graph.layers.choose(chosen)
 	p := r.parts(n, doc, chosen)
 	waitsFor := orZero(r.graph.dependencies.assign(n, chosen.dependsOn))
@@ -135,11 +138,6 @@ func (r *resolver) task(n *node, doc *document) *Task {
 	if p.gateway != nil {
 		task.Gateway, task.gateway = p.gateway.Name, p.gateway
 	}
-	var size int
-	if task.LaunchHash, size = task.Launch.Measure(); size > launch.MaxSpecBytes {
-		n.fail(errorAt(doc.Position, fmt.Sprintf("%s with its Workspaces takes %d KiB, and a template carries at most %d KiB",
-			n.key, (size+1023)>>10, launch.MaxSpecBytes>>10), "move large files to a Git repository or the image"))
-	}
 	if task.Launch.OwnRunner {
 		checkOwnRunner(n, task, chosen.runnerAt)
 	}
@@ -152,7 +150,8 @@ func (r *resolver) task(n *node, doc *document) *Task {
 	for _, problem := range chosen.problems {
 		n.fail(problem)
 	}
-	return task
+	r.unmeasured = append(r.unmeasured, n)
+	return new(*task)
 }
 
 func checkOwnRunner(n *node, task *Task, setting Position) {
@@ -161,7 +160,7 @@ func checkOwnRunner(n *node, task *Task, setting Position) {
 			"give it an image, or runner: "+ourRunner))
 	}
 	// A hash stands in for the run's name, which is not known yet.
-	if err := (launch.Assignment{Run: task.LaunchHash, OwnHash: task.OwnHash, Spec: task.Launch}).CheckOwnRunner(); err != nil {
+	if err := (launch.Assignment{Run: task.OwnHash, OwnHash: task.OwnHash, Spec: task.Launch}).CheckOwnRunner(); err != nil {
 		n.fail(errorAt(task.Position, n.key.String()+": "+err.Error(), "runner: "+ourRunner+" has no such limit"))
 	}
 }

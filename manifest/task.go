@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -178,6 +179,9 @@ func (v value) quantity(scale resource.Scale, highest int64, bounds string) int6
 	return 0
 }
 
+// validImages has the last that passed. Tasks share images, and parsing one costs as much as the rest of a Task.
+var validImages, _ = lru.New[string, string](256) // It fails only for a size below one.
+
 func (v value) image() string {
 	image := v.word()
 	if image == "" {
@@ -185,6 +189,9 @@ func (v value) image() string {
 			v.fail("is empty once its variables are replaced", "")
 		}
 		return ""
+	}
+	if known, isValid := validImages.Get(image); isValid {
+		return known
 	}
 	if len(image) > maxImageLength {
 		v.fail(fmt.Sprintf("is longer than %d characters", maxImageLength), "")
@@ -195,6 +202,8 @@ func (v value) image() string {
 		} else {
 			v.fail("is not a valid image reference", "write registry/repository:tag, with the repository in lowercase")
 		}
+	} else {
+		validImages.Add(image, image)
 	}
 	return image
 }

@@ -156,6 +156,6 @@ func (b *builder) note(task *diff.Task, move *lifecycle.Move) {
 	case state == lifecycle.Finished && outcome != nil && !outcome.Ran && occasion.IsOfCommit():
 		p.Unstarted[task.Key] = outcome.Message
 	case !starts && (state == lifecycle.Running || state == lifecycle.Asleep && desired.IdleSuspend > 0):
-		p.Active = append(p.Active, Active{task.Key, lifecycle.SavedUntil(task.Baseline, actor)})
+		p.Active = append(p.Active, Active{task.Key, lifecycle.SavedUntil(*task.Baseline, actor)})
 	}
 }

@@ -72,7 +72,7 @@ func describeDesired(task *diff.Task, move *lifecycle.Move) (Action, string) {
 	case moves && move.Holds.Has(hold.Waiting):
 		return Restart, "starts once its dependencies are met"
 	case move.Has(lifecycle.OpRecover):
-		return Restart, "back to its last snapshot; work since " + lifecycle.SavedUntil(task.Baseline, actor).Format(time.RFC3339) + " may be lost"
+		return Restart, "back to its last snapshot; work since " + lifecycle.SavedUntil(*task.Baseline, actor).Format(time.RFC3339) + " may be lost"
 	case task.Baseline.Holds.Has(hold.Retired) && runs:
 		return Restore, "runs again with its files"
 	case task.Baseline.Holds.Has(hold.Retired):
@@ -178,5 +178,7 @@ func durationText(duration time.Duration) string {
 	if duration > day && duration%day == 0 {
 		return strconv.Itoa(int(duration/day)) + " days"
 	}
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(duration.String())
+	return zeroUnits.Replace(duration.String())
 }
+
+var zeroUnits = strings.NewReplacer("h0m0s", "h", "m0s", "m")

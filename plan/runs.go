@@ -17,7 +17,7 @@ func (b *builder) noteRuns(task *diff.Task, move *lifecycle.Move) {
 	if task.Actor == nil && move == nil {
 		return
 	}
-	recorded, holds := &task.Baseline, task.Baseline.Holds
+	recorded, holds := task.Baseline, task.Baseline.Holds
 	if move != nil && move.Record != nil {
 		recorded, holds = move.Record, move.Holds
 	} else if task.Actor != nil {
@@ -40,6 +40,9 @@ func (b *builder) explainRuns() {
 
 // runFields lists how the rules for a task's runs change.
 func runFields(before, after launch.RunRules, now time.Time) (fields []diff.Field) {
+	if before == after {
+		return nil
+	}
 	add := func(path string, text func(launch.RunRules) string) {
 		field := diff.Field{Path: path, Edit: diff.Changed, Before: text(before), After: text(after)}
 		switch {
@@ -69,7 +72,7 @@ func runFields(before, after launch.RunRules, now time.Time) (fields []diff.Fiel
 	add("workspace", func(rules launch.RunRules) string {
 		return textIf(rules.FreshWorkspace, "fresh: /workspace is emptied before each scheduled run")
 	})
-	if len(fields) == 0 && before != after {
+	if len(fields) == 0 {
 		add("schedule", func(rules launch.RunRules) string { return rules.Schedule + " in " + cmp.Or(rules.TimeZone, "UTC") })
 	}
 	return fields

@@ -55,7 +55,7 @@ func (b *builder) findUnused() {
 	}
 	uses := NewUses()
 	for _, task := range b.Tasks {
-		uses.AddRecord(task.Atespace, &task.Baseline)
+		uses.AddRecord(task.Atespace, task.Baseline)
 		if task.Record != nil {
 			uses.digests[task.Record.Task.EgressDigest] = true
 		}

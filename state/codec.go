@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/axsync/axsync/internal/parallel"
@@ -117,19 +118,38 @@ func decodeRecords(owner Owner, fetch func(emit func([]row)) error) (map[manifes
 }
 
 func decodePage(owner Owner, rows []row) ([]*Record, error) {
-	records := make([]*Record, len(rows))
+	records, common := make([]*Record, len(rows)), texts{}
+	var stored storedRecord
 	for i, row := range rows {
-		var stored storedRecord
-		if err := json.Unmarshal(row.data, &stored); err != nil {
+		stored = storedRecord{}
+		// Each plan reads every record, and the standard decoder takes three times as long.
+		if err := fastjson.Unmarshal(row.data, &stored); err != nil {
 			return nil, damaged(owner, "record "+row.key, err)
 		}
 		record := stored.current()
 		if storedKey(record.Key) != row.key {
 			return nil, damaged(owner, "record "+row.key, fmt.Errorf("it describes %q", storedKey(record.Key)))
 		}
+		common.share(&record.Atespace, &record.Commit, &record.Checked)
+		if task := record.Task; task != nil {
+			common.share(&task.Image, &task.Pinned, &task.Gateway, &task.EgressDigest)
+		}
 		records[i] = record
 	}
 	return records, nil
+}
+
+// texts keeps one copy of what many records repeat.
+type texts map[string]string
+
+func (t texts) share(fields ...*string) {
+	for _, field := range fields {
+		if known, isKnown := t[*field]; isKnown {
+			*field = known
+		} else {
+			t[*field] = *field
+		}
+	}
 }
 
 func decodeHead(owner Owner, data string) (Head, error) {

@@ -102,7 +102,7 @@ var controlPrefix = "/" + ateapi.Control_ServiceDesc.ServiceName + "/"
 // goesInBatch leaves lists out, so that no revocation is queued behind a page.
 func goesInBatch(method string) bool {
 	name, isControl := strings.CutPrefix(method, controlPrefix)
-	return isControl && !strings.HasPrefix(name, "List")
+	return isControl && !strings.HasPrefix(name, "List") || method == extras.Policies_SetPolicy_FullMethodName
 }
 
 // attempt makes one try. A call that may take minutes uses no slot of the window, so that it

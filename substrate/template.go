@@ -183,7 +183,7 @@ func (c *Client) eachTemplate(ctx context.Context, atespace string, visit func(*
 	return readPages(500, func(options *ateapi.ListOptions) (string, error) {
 		// A page of atespaces has the same wire form, less all but the metadata, so the rest is not decoded.
 		page, request := &ateapi.ListAtespacesResponse{}, &ateapi.ListActorTemplatesRequest{Atespace: atespace, Options: options}
-		err := c.connection.Invoke(ctx, ateapi.Control_ListActorTemplates_FullMethodName, request, page)
+		err := c.connection.Invoke(ctx, ateapi.Control_ListActorTemplates_FullMethodName, request, page, skimming)
 		for _, template := range page.GetAtespaces() {
 			visit(template.GetMetadata())
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/axsync/axsync/substrate/ateapi"
 )
@@ -51,7 +52,9 @@ func (w *Writer) EnsureTemplate(ctx context.Context, ref TemplateRef, template *
 	if len(template.Spec.Pool) > 0 && !w.config.HasNoPools {
 		stored.WorkerSelector = &ateapi.Selector{MatchLabels: template.Spec.Pool}
 	}
-	_, err := w.api.CreateActorTemplate(ctx, &ateapi.CreateActorTemplateRequest{ActorTemplate: stored}, w.permit)
+	// The reply repeats the template, and is not decoded.
+	request := &ateapi.CreateActorTemplateRequest{ActorTemplate: stored}
+	err := w.connection.Invoke(ctx, ateapi.Control_CreateActorTemplate_FullMethodName, request, &emptypb.Empty{}, w.permit)
 	return ignore(err, codes.AlreadyExists)
 }
 

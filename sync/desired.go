@@ -78,6 +78,9 @@ func (d *Desired) Load(revision source.Revision) (*Loaded, error) {
 // Loader is the one that read the last revision.
 func (d *Desired) Loader() *manifest.Loader { return d.loader }
 
+// Forget frees all that only the next revision would need.
+func (d *Desired) Forget() { d.loader = nil }
+
 // pathsUnder makes paths relative to root. It gives up when root itself was replaced.
 func pathsUnder(root string, paths []string) (under []string, isKnown bool) {
 	if root == "." {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/axsync/axsync/egress"
@@ -88,6 +89,7 @@ func (l losses) events(newest *manifest.Fleet, part string) map[manifest.Key]lif
 		followed = newest.Under(part)
 	}
 	events := make(map[manifest.Key]lifecycle.Narrow, len(l.byTask))
+	limits := map[string]func(egress.Policy) egress.Policy{}
 	for key, pending := range l.byTask {
 		pending = slices.DeleteFunc(slices.Clone(pending), func(one loss) bool {
 			_, isFollowed := slices.BinarySearchFunc(followed, one.of, manifest.Key.Compare)
@@ -100,11 +102,41 @@ func (l losses) events(newest *manifest.Fleet, part string) map[manifest.Key]lif
 				pending[i].after = gateway.Egress
 			}
 		}
-		if len(pending) > 0 {
-			events[key] = lifecycle.Narrow{Verb: "revoke", Limit: func(policy egress.Policy) egress.Policy { return take(policy, pending) }}
+		if len(pending) == 0 {
+			continue
 		}
+		likeness := likenessOf(pending)
+		if limits[likeness] == nil {
+			limits[likeness] = limitBy(pending)
+		}
+		events[key] = lifecycle.Narrow{Verb: "revoke", Limit: limits[likeness]}
 	}
 	return events
+}
+
+// likenessOf is equal for losses that take the same from any policy.
+func likenessOf(pending []loss) (likeness string) {
+	for _, one := range pending {
+		if one.before != nil {
+			likeness += one.before.Digest()
+		}
+		likeness += ">" + one.after.Digest() + " "
+	}
+	return likeness
+}
+
+// limitBy remembers its last answer, since the tasks that lose the same mostly have the same.
+func limitBy(pending []loss) func(egress.Policy) egress.Policy {
+	type answer struct{ given, left egress.Policy }
+	var last atomic.Pointer[answer]
+	return func(policy egress.Policy) egress.Policy {
+		known := last.Load()
+		if known == nil || !known.given.Equal(policy) {
+			known = &answer{policy, take(policy, pending)}
+			last.Store(known)
+		}
+		return known.left
+	}
 }
 
 func take(policy egress.Policy, pending []loss) egress.Policy {

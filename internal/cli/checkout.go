@@ -40,6 +40,7 @@ func (a *app) openCheckout(ctx context.Context, path string, read func(string) (
 	if fleet.Invalid() == nil && fleet.IsNarrowed() && len(fleet.Request().Keys) == 0 {
 		return nil, fmt.Errorf("%s holds no object of this fleet: it has no AX manifest, or `exclude` or the environment leaves it out", path)
 	}
+	fleet.desired.Forget()
 	c := &checkout{fleet: fleet}
 	if c.connection, err = a.connect(ctx); err != nil {
 		return nil, errors.Join(fleet.Invalid(), err)

@@ -124,6 +124,8 @@ type localFleet struct {
 	directory string
 	operator  *policy.Rules
 	baseRules []manifest.Settings
+	// variablesInEnv is the loader's, which a checkout does not keep.
+	variablesInEnv []string
 }
 
 // Request asks for a plan of all that the path names.
@@ -167,7 +169,7 @@ func (a *app) readFleet(path string) (*localFleet, error) {
 	if fleet.operator, err = a.operatorRules(); err != nil {
 		return nil, err
 	}
-	a.seen.fleet = fleet
+	a.seen.fleet, fleet.variablesInEnv = fleet, fleet.desired.Loader().VariablesInEnv()
 	return fleet, nil
 }
 

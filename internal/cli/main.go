@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	osuser "os/user"
-	"runtime"
 	"strings"
 	"syscall"
 
@@ -29,8 +28,6 @@ const (
 	exitDifferences = 2
 	exitRefused     = 3
 )
-
-const heapFloor = 48 << 20
 
 // exit ends a command with a code. With no cause, the command has already said why.
 type exit struct {
@@ -59,9 +56,7 @@ func exitFor(err error) (_ *exit, hasCode bool) {
 // The one binary is also the embedded runtime's sandbox helper and its tasks' runner.
 func Main() int {
 	sandbox.Reexec()
-	// The collector paces itself by the heap's size, and would run dozens of times while a
-	// fleet is read. These pages are never touched, so they cost no memory themselves.
-	defer runtime.KeepAlive(make([]byte, heapFloor))
+	paceCollector()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

@@ -64,6 +64,7 @@ func (a *app) plan(ctx context.Context, path string, options planOptions) error 
 }
 
 func (a *app) planLive(ctx context.Context, path string, options planOptions) (*plan.Plan, error) {
+	isHeapLean.Store(true)
 	checkout, err := a.openCheckout(ctx, path, a.loadFleet, options.planFlags)
 	if err != nil {
 		return nil, err

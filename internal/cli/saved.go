@@ -38,7 +38,7 @@ func (a *app) savePlan(p *plan.Plan, fleet *localFleet, options planOptions) err
 	if inputs.RelativePath, err = filepath.Rel(directory, inputs.Path); err != nil {
 		return err
 	}
-	vars, inEnv := fleet.desired.Options.Vars, fleet.desired.Loader().VariablesInEnv()
+	vars, inEnv := fleet.desired.Options.Vars, fleet.variablesInEnv
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		switch {
 		case vars[name].Secret:

@@ -76,6 +76,7 @@ var forNeither = []*uint32{
 	&_github_com_axsync_axsync_state,
 	&_github_com_axsync_axsync_substrate,
 	&_github_com_axsync_axsync_substrate_ateapi,
+	&_github_com_axsync_axsync_substrate_batch,
 	&_github_com_axsync_axsync_substrate_extras,
 	&_github_com_axsync_axsync_sync,
 	&_github_com_aymanbagabas_go_osc52_v2,
@@ -546,6 +547,9 @@ var _github_com_axsync_axsync_substrate uint32
 
 //go:linkname _github_com_axsync_axsync_substrate_ateapi github.com/axsync/axsync/substrate/ateapi..inittask
 var _github_com_axsync_axsync_substrate_ateapi uint32
+
+//go:linkname _github_com_axsync_axsync_substrate_batch github.com/axsync/axsync/substrate/batch..inittask
+var _github_com_axsync_axsync_substrate_batch uint32
 
 //go:linkname _github_com_axsync_axsync_substrate_extras github.com/axsync/axsync/substrate/extras..inittask
 var _github_com_axsync_axsync_substrate_extras uint32

@@ -41,7 +41,11 @@ func (f *filler) fill(value reflect.Value, path string) {
 		entry := reflect.New(value.Type().Elem()).Elem()
 		f.fill(entry, path)
 		value.Set(reflect.MakeMap(value.Type()))
-		value.SetMapIndex(reflect.ValueOf("key").Convert(value.Type().Key()), entry)
+		key := reflect.New(value.Type().Key()).Elem()
+		if key.Kind() == reflect.String {
+			key.SetString("key")
+		}
+		value.SetMapIndex(key, entry)
 	default:
 		f.paths = append(f.paths, path)
 		setScalar(value, path == f.edited)

@@ -70,7 +70,9 @@ func (r *rig) serve(takesBatches bool) *grpc.Server {
 	}
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	if takesBatches {
-		batch.Register(server, &ateapi.Control_ServiceDesc, &r.echo, r.intercept)
+		batches := batch.NewServer(r.intercept)
+		ateapi.RegisterControlServer(batches, &r.echo)
+		batch.RegisterBatchesServer(server, batches)
 	}
 	go func() { _ = server.Serve(listener) }()
 	r.Cleanup(server.Stop)

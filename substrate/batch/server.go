@@ -12,27 +12,34 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// server hands each request to the handler and the interceptor that it would meet by itself.
-type server struct {
+// Server hands each request to the handler and the interceptor that it would meet by itself.
+// A handler's context is the stream's, so it does not end when one caller gives up.
+type Server struct {
 	UnimplementedBatchesServer
 
-	handlers       map[string]grpc.MethodHandler
-	implementation any
-	intercept      grpc.UnaryServerInterceptor
+	methods   map[string]method
+	intercept grpc.UnaryServerInterceptor
 }
 
-// Register serves the unary methods of a service in batches. Their context is the stream's, so
-// it does not end when one caller gives up.
-func Register(registrar grpc.ServiceRegistrar, service *grpc.ServiceDesc, implementation any, intercept grpc.UnaryServerInterceptor) {
-	s := &server{handlers: map[string]grpc.MethodHandler{}, implementation: implementation, intercept: intercept}
-	for _, method := range service.Methods {
-		s.handlers["/"+service.ServiceName+"/"+method.MethodName] = method.Handler
+type method struct {
+	handler        grpc.MethodHandler
+	implementation any
+}
+
+// NewServer returns a Server with no methods.
+func NewServer(intercept grpc.UnaryServerInterceptor) *Server {
+	return &Server{methods: map[string]method{}, intercept: intercept}
+}
+
+// RegisterService adds the unary methods of a service. It must come before the first call.
+func (s *Server) RegisterService(service *grpc.ServiceDesc, implementation any) {
+	for _, one := range service.Methods {
+		s.methods["/"+service.ServiceName+"/"+one.MethodName] = method{one.Handler, implementation}
 	}
-	RegisterBatchesServer(registrar, s)
 }
 
 // Exchange answers until the client ends the stream, and returns once every call has ended.
-func (s *server) Exchange(stream Batches_ExchangeServer) error {
+func (s *Server) Exchange(stream Batches_ExchangeServer) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	replies, idle := newOutbox(), make(chan *Part)
 	var workers sync.WaitGroup
@@ -62,7 +69,7 @@ func (s *server) Exchange(stream Batches_ExchangeServer) error {
 	}
 }
 
-func (s *server) answer(ctx context.Context, request *Part) *Part {
+func (s *Server) answer(ctx context.Context, request *Part) *Part {
 	body, err := s.handle(ctx, request)
 	if err != nil {
 		failure := status.Convert(err)
@@ -71,9 +78,9 @@ func (s *server) answer(ctx context.Context, request *Part) *Part {
 	return &Part{Id: request.Id, Body: body}
 }
 
-func (s *server) handle(ctx context.Context, request *Part) ([]byte, error) {
-	handler := s.handlers[request.Method]
-	if handler == nil {
+func (s *Server) handle(ctx context.Context, request *Part) ([]byte, error) {
+	called, isKnown := s.methods[request.Method]
+	if !isKnown {
 		return nil, status.Errorf(codes.Unimplemented, "unknown method %s", request.Method)
 	}
 	decode := func(message any) error {
@@ -82,7 +89,7 @@ func (s *server) handle(ctx context.Context, request *Part) ([]byte, error) {
 		}
 		return nil
 	}
-	reply, err := handler(s.implementation, ctx, decode, s.intercept)
+	reply, err := called.handler(called.implementation, ctx, decode, s.intercept)
 	if err != nil {
 		return nil, err
 	}

@@ -80,6 +80,9 @@ func (c checkoutFS) Sub(name string) (fs.FS, error) {
 	return checkoutFS{disk, c.checkout, path.Join(c.dir, name)}, nil
 }
 
+// Close releases the descriptor of a Sub before it is collected.
+func (c checkoutFS) Close() error { return c.disk.root.Close() }
+
 func (c checkoutFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := c.disk.ReadDir(name)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -6,9 +6,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 var errSpecialFile = errors.New("not a regular file or directory")
@@ -89,10 +92,29 @@ func (d dirFS) ReadDir(name string) ([]fs.DirEntry, error) {
 		return nil, err
 	}
 	defer file.Close()
-	entries, err := file.ReadDir(-1)
+	// What os.Root opens calls lstat for each entry that it lists. A copy of the descriptor does not.
+	descriptor, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	listing := os.NewFile(uintptr(descriptor), name)
+	defer listing.Close()
+	entries, err := listing.ReadDir(-1)
+	for i, entry := range entries {
+		entries[i] = dirEntry{entry, d.ReadLinkFS, name}
+	}
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	return entries, err
 }
+
+// dirEntry keeps Info within the root.
+type dirEntry struct {
+	fs.DirEntry
+	root fs.ReadLinkFS
+	dir  string
+}
+
+func (e dirEntry) Info() (fs.FileInfo, error) { return e.root.Lstat(path.Join(e.dir, e.Name())) }
 
 func (d dirFS) Stat(name string) (fs.FileInfo, error) { return fs.Stat(d.ReadLinkFS, name) }
 

@@ -23,6 +23,7 @@ const (
 	objectCacheSize = 8 * cache.MiByte
 	largeObjectSize = 1 << 20 // above this go-git streams an object instead of holding it
 	treeCacheSize   = 256
+	commitCacheSize = 16 // one pass asks for the same few commits a dozen times
 )
 
 // store makes go-git's storage safe for concurrent use, and for a repository that git repacks meanwhile.
@@ -30,6 +31,7 @@ type store struct {
 	gitDir, commonDir string // they differ in a linked worktree
 	exclusive         bool   // no other process writes here
 	trees             *lru.Cache[plumbing.Hash, *tree]
+	commits           *lru.Cache[plumbing.Hash, *object.Commit]
 	partial           bool        // a partial clone, for which git fetches objects as it needs them
 	damaged           atomic.Bool // a tree or blob could not be read
 
@@ -40,7 +42,8 @@ type store struct {
 
 func newStore(gitDir, commonDir string, exclusive bool) *store {
 	trees, _ := lru.New[plumbing.Hash, *tree](treeCacheSize) // fails only for a size below one
-	return &store{gitDir: gitDir, commonDir: commonDir, exclusive: exclusive, trees: trees}
+	commits, _ := lru.New[plumbing.Hash, *object.Commit](commitCacheSize)
+	return &store{commits: commits, gitDir: gitDir, commonDir: commonDir, exclusive: exclusive, trees: trees}
 }
 
 func (s *store) openLocked() {
@@ -71,6 +74,7 @@ func (s *store) closeLocked() (err error) {
 		err = errors.Join(err, storage.Close())
 	}
 	s.storages = nil
+	s.commits.Purge()
 	return err
 }
 
@@ -137,9 +141,17 @@ func (s *store) unreadable(hash plumbing.Hash, cause error) error {
 	return fmt.Errorf("cannot read Git object %s in %s: %s", hash, s.commonDir, cause.Error())
 }
 
+// commit returns what others may hold too, so it must not be edited.
 func (s *store) commit(hash plumbing.Hash) (*object.Commit, error) {
-	var commit object.Commit
-	return &commit, s.decode(plumbing.CommitObject, hash, commit.Decode)
+	if commit, isCached := s.commits.Get(hash); isCached {
+		return commit, nil
+	}
+	commit := &object.Commit{}
+	err := s.decode(plumbing.CommitObject, hash, commit.Decode)
+	if err == nil {
+		s.commits.Add(hash, commit)
+	}
+	return commit, err
 }
 
 func (s *store) blobSize(hash plumbing.Hash) (size int64, err error) {

@@ -131,7 +131,10 @@ func (s *Server) GRPC(book *ledger.Ledger) *grpc.Server {
 	if s.cluster == nil {
 		extras.RegisterExtrasServer(server, extrasServer{ledger: book})
 		extras.RegisterPoliciesServer(server, policiesServer{server: s})
-		batch.Register(server, &ateapi.Control_ServiceDesc, s, s.intercept)
+		batches := batch.NewServer(s.intercept)
+		ateapi.RegisterControlServer(batches, s)
+		extras.RegisterPoliciesServer(batches, policiesServer{server: s})
+		batch.RegisterBatchesServer(server, batches)
 	}
 	reflection.Register(server)
 	return server

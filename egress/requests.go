@@ -21,6 +21,11 @@ func (r *Requests) Allows(request Request) bool {
 	return r == nil || slices.ContainsFunc(r.Permits, func(p Permit) bool { return p.Allows(request) })
 }
 
+// Covers reports whether one permit allows all that p does.
+func (r *Requests) Covers(p Permit) bool {
+	return r == nil || slices.ContainsFunc(r.Permits, func(wider Permit) bool { return wider.covers(p) })
+}
+
 // HasToolsAt reports whether a rule for tools holds at the path of a plain request.
 func (r *Requests) HasToolsAt(request Request) bool {
 	return r != nil && request.Kind == Plain &&
@@ -37,9 +42,7 @@ func (r *Requests) beyond(other *Requests) []Permit {
 	if other == nil || r.Equal(other) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(r.Permits), func(p Permit) bool {
-		return slices.ContainsFunc(other.Permits, func(wider Permit) bool { return wider.covers(p) })
-	})
+	return slices.DeleteFunc(slices.Clone(r.Permits), other.Covers)
 }
 
 func (r *Requests) isWithin(other *Requests) bool {

@@ -46,6 +46,22 @@ func (f *Fleet) Origins(t *Task, rule egress.Rule) []Origin {
 	return origins
 }
 
+// Needs lists the hosts that a task's own manifests name: Git remotes, MCP endpoints and the Model's API.
+func (f *Fleet) Needs(t *Task) (needs []egress.Rule) {
+	for _, key := range t.Uses() {
+		for _, need := range orZero(f.Workspaces.Get(key)).needs {
+			needs = append(needs, need.Rule)
+		}
+		if model := f.Models.Get(key); model != nil && model.api != nil {
+			needs = append(needs, model.api.Rule)
+		}
+	}
+	return needs
+}
+
+// IsGuessed reports whether a rule of g.Egress has its protocol from its port, as in an allowlist.
+func (g *Gateway) IsGuessed(rule egress.Rule) bool { return g.guessed.has(targetOf(rule)) }
+
 // Origins returns the lines that list a rule, or else those of the wildcard that covers it.
 func (g *Gateway) Origins(rule egress.Rule) []Origin {
 	if origins := g.origins[targetOf(rule)]; origins != nil {

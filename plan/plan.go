@@ -55,6 +55,8 @@ type Plan struct {
 	// Problems are tasks that cannot be brought to what Git wants. The rest can be applied.
 	Problems []Problem `json:"problems,omitempty"`
 	Notes    []string  `json:"notes,omitempty"`
+	// Use is set only in a plan that is shown and not applied, by a target that keeps a request log.
+	Use []Use `json:"use,omitempty"`
 	// Unchanged counts the tasks that were looked at and need nothing.
 	Unchanged int `json:"unchanged"`
 	// Rebuilt counts the records that were missing and come back from Substrate.

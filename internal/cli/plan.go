@@ -16,6 +16,7 @@ type planOptions struct {
 	planFlags
 	out, base        string
 	detailedExitCode bool
+	withUse bool
 }
 
 func (f *planFlags) register(command *cobra.Command) {
@@ -25,7 +26,7 @@ func (f *planFlags) register(command *cobra.Command) {
 }
 
 func (a *app) planCommand() *cobra.Command {
-	var options planOptions
+	options := planOptions{withUse: true}
 	command := &cobra.Command{
 		Use:     "plan [PATH]",
 		Short:   "Show what an apply would change, egress first",
@@ -74,10 +75,13 @@ func (a *app) planLive(ctx context.Context, path string, options planOptions) (*
 		checkout.Request.IsProposal, checkout.Request.Authors = true, a.fleet.authors
 	}
 	p, err := checkout.MakePlan(ctx)
-	if err != nil || options.out == "" {
+	if err == nil && options.out != "" {
+		err = a.savePlan(p, checkout.fleet, options)
+	}
+	if err != nil || !options.withUse {
 		return p, err
 	}
-	return p, a.savePlan(p, checkout.fleet, options)
+	return checkout.WithUse(ctx, p), nil
 }
 
 // denied returns a violation that only other manifests can mend. A guard, a freeze and an

@@ -12,7 +12,8 @@ import (
 )
 
 // Review is what a change would do to a fleet, or why that is not known. Its Markdown names
-// no base and no time, so it changes only when a reviewer has something new to read.
+// no base, and no time but that of a revoked host's last use, so it changes only when a reviewer
+// has something new to read.
 type Review struct {
 	plan.Identity
 	Commit string

@@ -42,6 +42,7 @@ func (r Review) points() []string {
 	if gains, losses := reachLines(staying(changes)); len(changes) > 0 {
 		add("Gains", cmp.Or(reachText(gains), "nothing"))
 		add("Loses", reachText(losses))
+		add("Use when planned", usePoint(r.Plan.Use))
 	}
 	rules := cmp.Or(ruleChangesText(r.Plan.Rules, Code), "this edits the policy in `axsync.yaml`")
 	if r.OwnRulesSkipped {

@@ -103,6 +103,9 @@ func (t *Terminal) reach(group reachGroup) {
 		if origin := line.originText(); origin != "" {
 			t.line("      %s", t.faint.Render(origin))
 		}
+		if line.use != nil {
+			t.line("      %s", useText(*line.use))
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ func viewOf(p *plan.Plan) view {
 		}
 		fromGit = append(fromGit, change)
 	}
-	return view{reach: trace(reachOf(fromGit), p.Desired), tasks: groupsOf(tasks), shared: groupsOf(shared), drift: groupsOf(drift)}
+	return view{reach: withUse(trace(reachOf(fromGit), p.Desired), p.Use), tasks: groupsOf(tasks), shared: groupsOf(shared), drift: groupsOf(drift)}
 }
 
 // group is changes that read as one.

@@ -171,10 +171,13 @@ func (p *planner) planChange(ctx context.Context, identity plan.Identity, at bas
 	request.Rules, request.IsProposal = []manifest.Settings{compared.base.Settings}, true
 	// A Reconciler remembers the digests of images, which one pull request must not lend another.
 	planned, err := (&sync.Reconciler{Target: p.config.Target, Identity: identity}).Plan(ctx, request)
-	if err != nil || request.Partial {
-		return planned, err
+	if err != nil {
+		return nil, err
 	}
-	return withoutOthers(planned, compared.keys), nil
+	if !request.Partial {
+		planned = withoutOthers(planned, compared.keys)
+	}
+	return p.config.Target.WithUse(ctx, planned), nil
 }
 
 // withoutOthers takes from a plan of the whole fleet the changes that are on the branch

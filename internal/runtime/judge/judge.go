@@ -56,7 +56,7 @@ func (r *Refusal) Answer(w http.ResponseWriter, message string) {
 // Judge may replace the request's body by an equal one. With no rules it refuses nothing,
 // and only notes what Git and MCP ask.
 func (j *Judge) Judge(r *http.Request, rules *egress.Requests) Verdict {
-	if rules == nil && !mayBeGit(r) && !mayBeMCP(r) {
+	if rules == nil && !mayBeGit(r) && !mayBeMCP(r) && methodOf(r) != egress.WebSocket {
 		return Verdict{}
 	}
 	v := Verdict{rules: rules, opensSocket: methodOf(r) == egress.WebSocket}
@@ -149,10 +149,10 @@ func (v *Verdict) HoldsUnder(rules *egress.Requests) bool {
 	return rules == nil || v.rules != nil && firstRefused(v.Asked, rules) == nil
 }
 
-// Actions words what Git and MCP ask, for the request log.
+// Actions words what Git, MCP and a WebSocket ask, for the request log.
 func (v *Verdict) Actions() (actions []string) {
 	for _, request := range v.Asked {
-		if request.Kind != egress.Plain {
+		if request.Kind != egress.Plain || v.opensSocket {
 			actions = append(actions, request.String())
 		}
 	}

@@ -116,6 +116,7 @@ func TestAHostWithNoRulesTakesAnythingAndItsActionsAreNoted(t *testing.T) {
 		{receive, "junk", "push app"},
 		{mcp, call(`{"name":"drop"}`), "tool drop /mcp"},
 		{mcp, `{"model":"x"}`, ""},
+		{"GET /live|Upgrade: websocket", "", "WEBSOCKET /live"},
 	} {
 		r := requestOf(t, c.head, c.body)
 		verdict := New().Judge(r, nil)

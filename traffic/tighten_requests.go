@@ -29,7 +29,7 @@ func rulesFor(requests map[string]egress.Request, today *egress.Requests) *egres
 	var permits []egress.Permit
 	for depth := fullDepth; depth >= 0 && (permits == nil || len(permits) > fewPermits); depth-- {
 		permits = permitsFor(requests, today, depth, false)
-		if undermines(permits) {
+		if len(permits) <= maxPermits && undermines(permits) {
 			permits = permitsFor(requests, today, depth, true)
 		}
 		if permits == nil {
@@ -49,16 +49,23 @@ func undermines(permits []egress.Permit) bool {
 }
 
 // permitsFor checks each permit by what it allows, so no text of a task's can widen it unnoticed.
-// With toolsAsPosts, a tool's call is allowed as the POST that carries it.
+// It gives up past maxPermits. With toolsAsPosts, a tool's call is allowed as the POST that carries it.
 func permitsFor(requests map[string]egress.Request, today *egress.Requests, depth int, toolsAsPosts bool) []egress.Permit {
 	chosen := map[string]egress.Permit{}
 	var rest []egress.Request
 	for text, request := range requests {
-		permit, isFound := firstFitting(patternsFor(text, depth, toolsAsPosts), request, today)
+		patterns := patternsFor(text, depth, toolsAsPosts)
+		if known, isKnown := chosen[patterns[0]]; isKnown && known.Allows(request) {
+			continue
+		}
+		permit, isFound := firstFitting(patterns, request, today)
 		if isFound {
 			chosen[permit.String()] = permit
 		} else {
 			rest = append(rest, request)
+		}
+		if len(chosen) > maxPermits {
+			return slices.Collect(maps.Values(chosen))
 		}
 	}
 	// The start of a push, and an MCP message that calls no tool, mostly pass by another's permit.
@@ -83,11 +90,8 @@ func permitsFor(requests map[string]egress.Request, today *egress.Requests, dept
 	return withoutCovered(slices.Collect(maps.Values(chosen)))
 }
 
-// withoutCovered drops the plain permits that another makes needless. It leaves a long list, which is tried again anyway.
+// withoutCovered drops the plain permits that another makes needless.
 func withoutCovered(permits []egress.Permit) []egress.Permit {
-	if len(permits) > maxPermits {
-		return permits
-	}
 	for i := len(permits) - 1; i >= 0; i-- {
 		others := slices.Concat(permits[:i], permits[i+1:])
 		if permits[i].Kind() == egress.Plain && (&egress.Requests{Permits: others}).Covers(permits[i]) {
@@ -117,8 +121,8 @@ func patternsFor(text string, depth int, toolsAsPosts bool) []string {
 		return []string{"POST " + last}
 	case kind == egress.Push && len(words) == 3:
 		return []string{first + " " + words[1] + " " + branchPattern(last), text}
-	case kind == egress.Tool && len(words) != 3:
-		return nil
+	case kind == egress.Tool && len(words) != 3: // its name is empty, which no permit can say
+		return []string{""}
 	case kind == egress.Fetch || kind == egress.Tool || len(words) != 2 || !strings.HasPrefix(last, "/"):
 		return []string{text}
 	}

@@ -29,9 +29,10 @@ func buildFromNothing(label, source, cache string) cost {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "GOFLAGS=") || strings.HasPrefix(entry, "CGO_ENABLED=")
 	})
+	env = append(env, "GOCACHE="+cache)
 	inSource := func(args ...string) *exec.Cmd {
 		command := exec.Command("go", args...)
-		command.Dir, command.Env = source, append(env, "GOCACHE="+cache)
+		command.Dir, command.Env = source, env
 		return command
 	}
 	packages := strings.Fields(string(must(inSource("list", "-deps", "./cmd/axsync").Output())))

@@ -79,6 +79,7 @@ var forNeither = []*uint32{
 	&_github_com_axsync_axsync_substrate_batch,
 	&_github_com_axsync_axsync_substrate_extras,
 	&_github_com_axsync_axsync_sync,
+	&_github_com_axsync_axsync_traffic,
 	&_github_com_aymanbagabas_go_osc52_v2,
 	&_github_com_beorn7_perks_quantile,
 	&_github_com_bmatcuk_doublestar_v4,
@@ -556,6 +557,9 @@ var _github_com_axsync_axsync_substrate_extras uint32
 
 //go:linkname _github_com_axsync_axsync_sync github.com/axsync/axsync/sync..inittask
 var _github_com_axsync_axsync_sync uint32
+
+//go:linkname _github_com_axsync_axsync_traffic github.com/axsync/axsync/traffic..inittask
+var _github_com_axsync_axsync_traffic uint32
 
 //go:linkname _github_com_aymanbagabas_go_osc52_v2 github.com/aymanbagabas/go-osc52/v2..inittask
 var _github_com_aymanbagabas_go_osc52_v2 uint32

@@ -86,7 +86,7 @@ type Status struct {
 	IdleSeconds float64 `json:"idleSeconds,omitempty"`
 	// Connected says that the task has a connection open, which a suspend would cut.
 	Connected bool `json:"connected,omitempty"`
-	// Usage is what the built-in agent has spent.
+	// Usage is what the built-in agent has spent. The embedded runtime puts its gateway's count in its place.
 	Usage Usage `json:"usage,omitzero"`
 	// Evicted says that the task's worker is about to go, and that all since the last snapshot goes with it.
 	Evicted bool `json:"evicted,omitempty"`
@@ -112,6 +112,13 @@ const ExitRecorded = "ExitRecorded"
 
 // DiskSpace is the type of a condition that is there, and False, when a run failed on a full disk.
 const DiskSpace = "DiskSpace"
+
+// WithinBudget is the type of a condition that is there, and False, once the gateway has refused
+// a model call for the reason BudgetSpent.
+const (
+	WithinBudget = "WithinBudget"
+	BudgetSpent  = "BudgetSpent"
+)
 
 // Condition is one fact about a task, in Kubernetes' manner.
 type Condition struct {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -146,7 +147,7 @@ func Summarize(occasion launch.Occasion, inputs map[string]string, outcome *stat
 		return summary
 	}
 	summary.Started, summary.Finished, summary.Usage = outcome.Started, outcome.Time, outcome.Usage
-	summary.Reason, summary.Message = outcome.Reason(), display.Shorten(outcome.Message, maxMessageBytes)
+	summary.Reason, summary.Message = outcome.Reason(), display.Shorten(cmp.Or(outcome.SpentBudget(), outcome.Message), maxMessageBytes)
 	if outcome.Ran {
 		summary.ExitCode = &outcome.ExitCode
 	}

@@ -41,7 +41,7 @@ func readConfigFile(fsys fs.FS) ([]byte, error) {
 func (d *decoder) configFields(content []byte, readErr error) fields {
 	d.subject = ConfigFile
 	return d.onlyDocument(content, readErr).fields("fleet", "exclude", "vars", "environments", "defaults", "tasks", "gateways", "prune",
-		"providers", "registries", "egress", "rollout", "policy")
+		"providers", "prices", "registries", "egress", "rollout", "policy")
 }
 
 // onlyDocument opens the file's one document. If it cannot, it reports why and gives an unset value.
@@ -88,6 +88,7 @@ func parseConfig(content []byte, readErr error, options Options) *config {
 		}) && opens
 		c.tasksAreSound = d.succeeds(func() { c.readTaskParts(top, environment) }) && opens
 	}
+	top.get("prices").prices() // only `usage` needs them, but a mistake shows at once
 	c.settings = readSettings(top, environment)
 	c.settings.notePromotions(top.get("environments"), options.Env)
 	top.get("environments").checkPromotions()

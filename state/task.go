@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -155,6 +156,8 @@ func (o *Outcome) Reason() string {
 		return "Completed"
 	case slices.ContainsFunc(o.Conditions, func(c launch.Condition) bool { return c.Type == launch.DiskSpace }):
 		return "DiskFull"
+	case o.SpentBudget() != "":
+		return launch.BudgetSpent
 	case !o.Ran:
 		return "StartFailed"
 	case strings.HasPrefix(o.Message, launch.TimeLimitMessage):
@@ -163,6 +166,16 @@ func (o *Outcome) Reason() string {
 		return "MemoryLimitReached"
 	}
 	return "CommandFailed"
+}
+
+// SpentBudget says which budget refused the run's last model call, if one did.
+func (o *Outcome) SpentBudget() string {
+	for _, c := range o.Conditions {
+		if c.Type == launch.WithinBudget {
+			return c.Message
+		}
+	}
+	return ""
 }
 
 // Later returns the later of two times.
@@ -176,9 +189,9 @@ func Later(a, b time.Time) time.Time {
 // Failure says how a run has failed.
 func (o *Outcome) Failure() string {
 	if !o.Ran {
-		return o.Message
+		return cmp.Or(o.SpentBudget(), o.Message)
 	}
-	return strings.TrimSuffix(fmt.Sprintf("the command exited with code %d: %s", o.ExitCode, o.Message), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("the command exited with code %d: %s", o.ExitCode, cmp.Or(o.SpentBudget(), o.Message)), ": ")
 }
 
 // Hold is the reverse of OutcomeOf.

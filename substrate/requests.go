@@ -36,6 +36,19 @@ type Request struct {
 	Tokens        Tokens  `json:"tokens,omitzero"`
 }
 
+// Kind says how far the gateway saw into it: "HTTP", "TLS", "TCP" or "DNS".
+func (r Request) Kind() string {
+	switch {
+	case r.Method != "":
+		return "HTTP"
+	case r.Port == 0:
+		return "DNS"
+	case r.TLS:
+		return "TLS"
+	}
+	return "TCP"
+}
+
 // Cursor is a place in the request log.
 type Cursor int64
 

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate/extras"
 )
@@ -58,6 +59,23 @@ func (c *Client) Usage(ctx context.Context, scope Scope) ([]Spending, error) {
 		spendings = append(spendings, Spending{ledgerKey(s.Task), int(s.Run), ledgerTime(s.Day), s.Model, s.Calls, s.Refused, tokensOf(s.Tokens)})
 	}
 	return spendings, ledgerError(err)
+}
+
+// UsageByRun has what the gateway has counted for an actor's runs, by their numbers. A cluster counts nothing.
+func (c *Client) UsageByRun(ctx context.Context, task manifest.Key, uid string) (map[int]launch.Usage, error) {
+	reply, err := c.extras().ListUsage(ctx, &extras.ListUsageRequest{Scope: Scope{Tasks: []manifest.Key{task}}.encode(), ActorUid: uid})
+	if lacksExtras(err) {
+		return nil, nil
+	}
+	sums := map[int32]*extras.Tokens{}
+	for _, s := range reply.GetSpendings() {
+		sums[s.Run] = sums[s.Run].Plus(s.Tokens)
+	}
+	byRun := map[int]launch.Usage{}
+	for run, tokens := range sums {
+		byRun[int(run)] = tokens.AsUsage()
+	}
+	return byRun, err
 }
 
 // CopyTrajectory writes a run's model calls, as a line of JSON each. Run 0 is the latest that has any.

@@ -9,11 +9,16 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/net/websocket"
 )
 
-const finalAnswer = "The branch is pushed."
+const (
+	finalAnswer = "The branch is pushed."
+	// Of a reply's tokens, 600 were read from the cache, 300 are other input, and 100 are output.
+	tokensPerReply = 1000
+)
 
 // toolCall is what the model asks a CLI to do. With no name, it gives its answer.
 type toolCall struct{ namespace, name, arguments string }
@@ -26,6 +31,8 @@ type provider struct {
 
 	mu   sync.Mutex
 	made int
+	// replies counts those that have reported tokensPerReply.
+	replies atomic.Int64
 }
 
 var modelField = regexp.MustCompile(`"model":"([^"]*)"|/models/([^:]*):`)
@@ -61,6 +68,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body, _ := io.ReadAll(r.Body)
 	p.note(r, string(body))
+	p.replies.Add(1)
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, event := range events(p.next()) {
 		var typed struct{ Type string }
@@ -79,11 +87,11 @@ func messagesEvents(call toolCall, id string) []string {
 		delta, stop = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, call.arguments), "tool_use"
 	}
 	return []string{
-		`{"type":"message_start","message":{"id":"msg_` + id + `","type":"message","role":"assistant","model":"mock","content":[],"usage":{"input_tokens":1,"output_tokens":1}}}`,
+		`{"type":"message_start","message":{"id":"msg_` + id + `","type":"message","role":"assistant","model":"mock","content":[],"usage":{"input_tokens":300,"cache_read_input_tokens":600,"output_tokens":1}}}`,
 		`{"type":"content_block_start","index":0,"content_block":` + block + `}`,
 		`{"type":"content_block_delta","index":0,"delta":` + delta + `}`,
 		`{"type":"content_block_stop","index":0}`,
-		`{"type":"message_delta","delta":{"stop_reason":"` + stop + `"},"usage":{"output_tokens":1}}`,
+		`{"type":"message_delta","delta":{"stop_reason":"` + stop + `"},"usage":{"output_tokens":100}}`,
 		`{"type":"message_stop"}`,
 	}
 }
@@ -94,13 +102,18 @@ func contentEvents(call toolCall, _ string) []string {
 	if call.name != "" {
 		part = fmt.Sprintf(`{"functionCall":{"name":%q,"args":%s}}`, call.name, call.arguments)
 	}
-	return []string{`{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"STOP"}],"usageMetadata":{"totalTokenCount":2}}`}
+	return []string{`{"candidates":[{"content":{"role":"model","parts":[` + part + `]},"finishReason":"STOP"}],` +
+		`"usageMetadata":{"promptTokenCount":900,"cachedContentTokenCount":600,"candidatesTokenCount":60,"thoughtsTokenCount":40,"totalTokenCount":1000}}`}
 }
+
+const responseCompleted = `{"type":"response.completed","response":{"id":"r","usage":{"input_tokens":900,"input_tokens_details":{"cached_tokens":600},` +
+	`"output_tokens":100,"output_tokens_details":{"reasoning_tokens":40},"total_tokens":1000}}}`
 
 // serveResponses speaks OpenAI's Responses API, and only over a WebSocket.
 func (p *provider) serveResponses(socket *websocket.Conn) {
 	for body := ""; websocket.Message.Receive(socket, &body) == nil; {
 		p.note(socket.Request(), body)
+		p.replies.Add(1)
 		events := []string{`{"type":"response.created","response":{"id":"r"}}`}
 		if !strings.Contains(body, `"generate":false`) { // which only warms the connection up
 			call, id := p.next()
@@ -111,7 +124,7 @@ func (p *provider) serveResponses(socket *websocket.Conn) {
 			}
 			events = append(events, `{"type":"response.output_item.done","item":`+item+`}`)
 		}
-		for _, event := range append(events, `{"type":"response.completed","response":{"id":"r"}}`) {
+		for _, event := range append(events, responseCompleted) {
 			_ = websocket.Message.Send(socket, event)
 		}
 	}

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
 	"testing"
 
+	"github.com/dustin/go-humanize"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/axsync/axsync/internal/testbed"
@@ -39,9 +41,10 @@ var ownCommands = map[string]string{
 	"gemini":      "gemini --yolo -p again",
 }
 
-// twoRuns answers after the calls, and then runs the script once more.
-func twoRuns(calls []toolCall) []toolCall {
-	return append(slices.Clone(calls), toolCall{}, calls[len(calls)-1], toolCall{})
+// threeRuns answers after the calls, then runs the script once more and answers, and then runs it for ever.
+func threeRuns(calls []toolCall) []toolCall {
+	script := calls[len(calls)-1]
+	return append(slices.Clone(calls), toolCall{}, script, toolCall{}, script)
 }
 
 // TestRealCLIs runs each CLI only inside a task, where every host that it may reach is a mock.
@@ -53,7 +56,14 @@ func TestRealCLIs(t *testing.T) {
 	for _, cli := range agentcli.All {
 		t.Run(cli.Name, func(t *testing.T) {
 			t.Parallel()
+			model := &provider{calls: threeRuns(toolCalls[cli.Name])}
 			runScripts(t, "testdata/clis", map[string]scriptCommand{
+				// reported-usage sets $REPORTED to a pattern for the sums that `usage` should show.
+				"reported-usage": func(ts *testscript.TestScript, _ bool, _ []string) {
+					n := model.replies.Load()
+					ts.Setenv("REPORTED", fmt.Sprintf(`%d +%s +%s +0 +%s +0 +%s`,
+						n, humanize.Comma(300*n), humanize.Comma(600*n), humanize.Comma(100*n), humanize.Comma(tokensPerReply*n)))
+				},
 				"need-programs": needPrograms,
 				// start-outside sets $CLI, $PROVIDER, $MODEL, $HOST and $OWN. What the model is sent goes to the file "sent".
 				"start-outside": func(ts *testscript.TestScript, _ bool, _ []string) {
@@ -61,7 +71,7 @@ func TestRealCLIs(t *testing.T) {
 					ts.Check(err)
 					ts.Defer(func() { _ = notes.Close() })
 					host := manifest.ProviderHost(cli.Provider)
-					model := &provider{calls: twoRuns(toolCalls[cli.Name]), notes: notes}
+					model.notes = notes
 					serveOutside(ts, map[string]http.Handler{
 						host: model, "models.example.com": model, "registry.npmjs.org": npmRegistry(ts, packages),
 						"git.example.com": privateGit(ts), "tools.example.com": privateTools(),

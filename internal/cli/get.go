@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -88,6 +89,13 @@ func (a *app) inspect(ctx context.Context, target sync.Target, kind manifest.Kin
 	object, actor := objects[0], sightings[0].Actor
 	if actor == nil {
 		return object, nil
+	}
+	if sightings[0].Runner == nil {
+		counted, err := target.Substrate.UsageByRun(ctx, found.Key, actor.UID)
+		if err != nil {
+			return object, err
+		}
+		object.Status.Usage = cmp.Or(counted[found.Task.Occasion.Known().Number], object.Status.Usage)
 	}
 	policy, err := target.Substrate.Policy(ctx, found.Key)
 	if err != nil {

@@ -45,7 +45,7 @@ func (a *app) historyCommand() *cobra.Command {
 	command.Flags().UintVar(&options.limit, "limit", 20, "how many entries to show; with --host, --task or --since, all unless this is given")
 	command.Flags().StringVar(&options.host, "host", "", "only grants and revocations that cover this `HOST[:PORT]`, or lie under this wildcard")
 	command.Flags().StringVar(&options.task, "task", "", "only what happened to the task of this `name`, or ATESPACE/NAME")
-	command.Flags().StringVar(&options.since, "since", "", "only entries after this `time`: an age such as 7d or 90m, a date, or RFC 3339")
+	command.Flags().StringVar(&options.since, "since", "", "only entries after this `time`: "+sinceUsage)
 	return a.withTarget(command)
 }
 

@@ -141,6 +141,7 @@ func newRoot(a *app) *cobra.Command {
 		{"Defer and allow:", []*cobra.Command{a.approveCommand(), a.freezeCommand(), a.unfreezeCommand()}},
 		{"Act on a task:", a.eachWithLabels(a.suspendCommand(), startingTasks(a.resumeCommand()), startingTasks(a.rerunCommand()), startingTasks(a.forkCommand()))},
 		{"Look:", append(a.eachWithLabels(a.getCommand(), a.describeCommand(), a.watchCommand(), a.runsCommand()), a.historyCommand(), a.tightenCommand())},
+		{"Traffic and tokens:", a.eachWithLabels(a.requestsCommand(), a.usageCommand(), a.trajectoryCommand())},
 		{"Reach into a task:", a.eachWithLabels(a.logsCommand(), a.outputCommand(), a.cpCommand(), a.execCommand(), a.tunnelCommand())},
 		{"Set up:", []*cobra.Command{a.doctorCommand(), a.importCommand(), a.initCommand(), a.schemaCommand()}},
 	} {

@@ -60,6 +60,14 @@ func (a *app) runs(ctx context.Context, target sync.Target, args []string) error
 	if err != nil {
 		return err
 	}
+	// No runner tells of a run that is suspended, or that another has replaced.
+	counted, err := target.Substrate.UsageByRun(ctx, key, runs.Actor.UID)
+	if err != nil {
+		return err
+	}
+	for i, run := range runs.List {
+		runs.List[i].Usage = cmp.Or(counted[run.Number], run.Usage)
+	}
 	alarm := lifecycle.AlarmOf(&runs.Recorded, runs.Actor.Holds, time.Now())
 	listed := listedRuns{list: listOf(runs.List), Next: alarm.At}
 	slices.Reverse(listed.Items)

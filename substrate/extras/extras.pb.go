@@ -866,7 +866,9 @@ func (x *Use) GetLast() int64 {
 type ListUsageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its time is rounded down to a day.
-	Scope         *Scope `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	Scope *Scope `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	// If set, earlier tasks of the same name are left out.
+	ActorUid      string `protobuf:"bytes,2,opt,name=actor_uid,json=actorUid,proto3" json:"actor_uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -906,6 +908,13 @@ func (x *ListUsageRequest) GetScope() *Scope {
 		return x.Scope
 	}
 	return nil
+}
+
+func (x *ListUsageRequest) GetActorUid() string {
+	if x != nil {
+		return x.ActorUid
+	}
+	return ""
 }
 
 type Usage struct {
@@ -1233,9 +1242,10 @@ const file_extras_proto_rawDesc = "" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x03R\x05count\x12\x12\n" +
-	"\x04last\x18\x05 \x01(\x03R\x04last\"A\n" +
+	"\x04last\x18\x05 \x01(\x03R\x04last\"^\n" +
 	"\x10ListUsageRequest\x12-\n" +
-	"\x05scope\x18\x01 \x01(\v2\x17.axsync.extras.v1.ScopeR\x05scope\"A\n" +
+	"\x05scope\x18\x01 \x01(\v2\x17.axsync.extras.v1.ScopeR\x05scope\x12\x1b\n" +
+	"\tactor_uid\x18\x02 \x01(\tR\bactorUid\"A\n" +
 	"\x05Usage\x128\n" +
 	"\tspendings\x18\x01 \x03(\v2\x1a.axsync.extras.v1.SpendingR\tspendings\"\xba\x01\n" +
 	"\bSpending\x12\x12\n" +

@@ -34,19 +34,10 @@ func OpenTraces(ctx context.Context, version string, logger *log.Logger) (provid
 	}
 	warn := func(err error) { logger.Warn("cannot send traces", "error", display.Redact(err.Error())) }
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
-	// The SDK's own log quotes a malformed setting, which may be a header with a key.
-	otel.SetLogger(logr.Discard())
-	exporter, err := newExporter(ctx)
+	sdk, err := newProvider(ctx, version, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	service, err := resource.New(ctx,
-		resource.WithAttributes(attribute.String("service.name", "axsync"), attribute.String("service.version", version)),
-		resource.WithHost(), resource.WithFromEnv())
-	if err != nil {
-		return nil, nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
-	}
-	sdk := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
 	return sdk, func() {
 		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 		defer cancel()
@@ -54,6 +45,22 @@ func OpenTraces(ctx context.Context, version string, logger *log.Logger) (provid
 			warn(err)
 		}
 	}, nil
+}
+
+func newProvider(ctx context.Context, version string, batching []sdktrace.BatchSpanProcessorOption, options ...sdktrace.TracerProviderOption) (*sdktrace.TracerProvider, error) {
+	// The SDK's own log quotes a malformed setting, which may be a header with a key.
+	otel.SetLogger(logr.Discard())
+	exporter, err := newExporter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	service, err := resource.New(ctx,
+		resource.WithAttributes(attribute.String("service.name", "axsync"), attribute.String("service.version", version)),
+		resource.WithHost(), resource.WithFromEnv())
+	if err != nil {
+		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	}
+	return sdktrace.NewTracerProvider(append(options, sdktrace.WithBatcher(exporter, batching...), sdktrace.WithResource(service))...), nil
 }
 
 func otlpSetting(name string) string {

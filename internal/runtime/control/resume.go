@@ -136,7 +136,7 @@ func (s *Server) withoutWaking(key string) (driver.Instance, error) {
 	case err != nil || instance != nil:
 		return instance, err
 	case stateIn(actor, running):
-		return driver.Dormant(s.driver.Ended(actor.Metadata.Uid, template)), nil
+		return driver.Dormant(s.driver.Ended(actor.Metadata, template)), nil
 	}
 	return nil, status.Error(codes.FailedPrecondition, driver.ErrPaused.Error())
 }

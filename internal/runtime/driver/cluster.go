@@ -40,7 +40,7 @@ func LikeCluster(d Driver, policyLag time.Duration) Driver {
 
 func (c *cluster) SetPolicy(uid string, policy *ateapi.EgressPolicy) { c.policies.write(uid, policy) }
 
-func (c *cluster) Ended(string, *ateapi.ActorTemplate) *launch.Status { return nil }
+func (c *cluster) Ended(*ateapi.ResourceMetadata, *ateapi.ActorTemplate) *launch.Status { return nil }
 
 func (c *cluster) Start(ctx context.Context, actor *ateapi.ResourceMetadata, template *ateapi.ActorTemplate) (Instance, error) {
 	if c.processes == nil {

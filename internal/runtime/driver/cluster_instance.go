@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net"
 	"sync"
+
+	"github.com/axsync/axsync/launch"
 )
 
 // Evictable is an Instance on a worker that can be drained.
@@ -66,4 +68,4 @@ func (h *hosted) LoseWorker() {
 
 func (h *hosted) Done() <-chan struct{} { return h.stay.Done() }
 func (h *hosted) Err() error            { return context.Cause(h.stay) }
-func (h *hosted) Unenforced() string    { return "" }
+func (h *hosted) Amend(*launch.Status)  {}

@@ -43,14 +43,23 @@ func (d *dormant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(d.status)
 }
 
-func (n *namespaces) Ended(uid string, template *ateapi.ActorTemplate) *launch.Status {
+func (n *namespaces) Ended(actor *ateapi.ResourceMetadata, template *ateapi.ActorTemplate) *launch.Status {
 	for _, container := range template.GetContainers() {
 		assignment, err := assignmentOf(container)
 		for _, mount := range container.VolumeMounts {
 			if err == nil && mount.MountPath == launch.DurableDir {
-				return runner.Ended(filepath.Join(n.actors, uid, "volumes", mount.Name), assignment.Run)
+				return n.withSpending(runner.Ended(filepath.Join(n.actors, actor.Uid, "volumes", mount.Name), assignment.Run), actor, container)
 			}
 		}
 	}
 	return nil
+}
+
+// withSpending takes a nil status for a run that has not ended.
+func (n *namespaces) withSpending(status *launch.Status, actor *ateapi.ResourceMetadata, container *ateapi.Container) *launch.Status {
+	run, err := n.gateway.Ledger.Run(actor.Atespace+"/"+actor.Name, runOf(actor.Uid, container))
+	if status != nil && err == nil {
+		addSpending(status, run)
+	}
+	return status
 }

@@ -17,7 +17,7 @@ type Driver interface {
 	// overlap the other calls, and it does not block.
 	SetPolicy(uid string, policy *ateapi.EgressPolicy)
 	// Ended says how the template's run ended, from the files of a stopped actor, or is nil.
-	Ended(uid string, template *ateapi.ActorTemplate) *launch.Status
+	Ended(actor *ateapi.ResourceMetadata, template *ateapi.ActorTemplate) *launch.Status
 	// Suspend ends an instance, which may be nil, and says how much of it the next Start brings
 	// back. With flush, the actor's files are on disk by then.
 	Suspend(uid string, instance Instance, flush bool) (ateapi.SnapshotFidelity, error)
@@ -43,8 +43,8 @@ type Instance interface {
 	Done() <-chan struct{}
 	// Err says why the instance ended.
 	Err() error
-	// Unenforced says why the CPU and memory limits do not hold, and is empty when they do.
-	Unenforced() string
+	// Amend adds to its runner's status what only the runtime knows.
+	Amend(status *launch.Status)
 }
 
 // inert is part of an Instance that has no process.
@@ -52,5 +52,5 @@ type inert struct{}
 
 func (inert) Stop(context.Context) error { return nil }
 func (inert) Done() <-chan struct{}      { return nil }
-func (inert) Unenforced() string         { return "" }
+func (inert) Amend(*launch.Status)       {}
 func (inert) Err() error                 { return nil }

@@ -75,11 +75,16 @@ func (n *namespaces) Start(ctx context.Context, actor *ateapi.ResourceMetadata, 
 	if err != nil {
 		return nil, err
 	}
+	link, err := n.gateway.Link(actor.Uid, actor.Atespace, actor.Name, runOf(actor.Uid, template.Containers[0]))
+	if err != nil {
+		return nil, err
+	}
+	spec.Egress = link
 	started, err := n.host.Start(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	box := &confined{Sandbox: started, name: actor.Atespace + "/" + actor.Name}
+	box := &confined{Sandbox: started, name: actor.Atespace + "/" + actor.Name, run: link.Run()}
 	n.track(actor.Uid, box)
 	if reason := box.Unenforced(); reason != "" {
 		n.warn.Do(func() { n.logger.Warn(reason) })
@@ -114,11 +119,6 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 		CPUMillis:   template.Resources.Limits.CpuMillicores,
 		MemoryBytes: template.Resources.Limits.MemoryBytes,
 	}
-	link, err := n.gateway.Link(actor.Uid, actor.Atespace, actor.Name, runOf(actor.Uid, container))
-	if err != nil {
-		return spec, err
-	}
-	spec.Egress = link
 	if len(container.Command) == 0 && len(container.Args) > 0 {
 		return spec, errors.New("the embedded runtime needs a command beside args")
 	}
@@ -135,7 +135,7 @@ func (n *namespaces) prepare(actor *ateapi.ResourceMetadata, template *ateapi.Ac
 			spec.Env = append(spec.Env, launch.TrustedVariable+"=1")
 		}
 	}
-	err = errors.Join(filetree.Remove(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
+	err := errors.Join(filetree.Remove(spec.Dir), os.RemoveAll(filepath.Join(dir, "info")), os.MkdirAll(spec.Dir, 0o700))
 	if err != nil {
 		return spec, err
 	}

@@ -26,7 +26,7 @@ func (simulated) Start(context.Context, *ateapi.ResourceMetadata, *ateapi.ActorT
 
 func (simulated) SetPolicy(string, *ateapi.EgressPolicy) {}
 
-func (simulated) Ended(string, *ateapi.ActorTemplate) *launch.Status { return nil }
+func (simulated) Ended(*ateapi.ResourceMetadata, *ateapi.ActorTemplate) *launch.Status { return nil }
 
 func (simulated) Suspend(string, Instance, bool) (ateapi.SnapshotFidelity, error) {
 	return ateapi.SnapshotFidelity_SNAPSHOT_FIDELITY_VOLUMES, nil

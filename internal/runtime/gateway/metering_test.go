@@ -143,7 +143,7 @@ func TestABudgetStopsCallsUntilItIsRaised(t *testing.T) {
 	wantStart(t, w.post("/v1/messages", question), "200")
 	wantStart(t, w.post("/v1/messages?beta=true", string(gzipped(question)), "Content-Encoding", "gzip"), "200")
 	const message = `"message":"axsync's egress gateway refused this call: the run's budget of 150 tokens is spent (200 used)`
-	wantStart(t, w.post("/v1/messages", question), `400 {"type":"error","error":{"type":"invalid_request_error",`+message)
+	wantStart(t, w.post("/v1/messages", question), `402 {"type":"error","error":{"type":"billing_error",`+message)
 	wantStart(t, w.post("/v1/chat/completions", question), `400 {"error":{"type":"invalid_request_error","code":"budget_spent",`+message)
 	wantStart(t, w.post("/v1/models/m:generateContent", question), `400 {"error":{"code":400,"status":"FAILED_PRECONDITION",`+message)
 	wantStart(t, w.post("/v1/messages/count_tokens", question), "200")

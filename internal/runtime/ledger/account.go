@@ -90,7 +90,7 @@ type Run struct {
 
 // RunID says which run a sandbox is for. It comes from outside the sandbox.
 type RunID struct {
-	// Key differs between any two runs, also of a task that was deleted and made again.
+	// Key differs between any two runs. It starts with the actor's uid.
 	Key    string
 	Number int
 }

@@ -23,7 +23,7 @@ var (
 	errUnreadable  = &Refusal{Message: "under a budget, a model call must be JSON, plain or in gzip"}
 )
 
-// RefusalStatus is the one that no SDK or CLI tries again: they retry 429, and take 401 and 403 for a bad key.
+// RefusalStatus is one on which clients give up: they retry 429, and take 401 and 403 for a bad key.
 const RefusalStatus = http.StatusBadRequest
 
 type providerError struct {
@@ -40,28 +40,32 @@ type errorDetail struct {
 	Message string `json:"message"`
 }
 
-// bodyFor words the refusal as the provider would whose API the request is for.
-func (r *Refusal) bodyFor(request *http.Request) []byte {
+// errorFor words the refusal as the provider would whose API the request is for.
+func (r *Refusal) errorFor(request *http.Request) (status int, encoded []byte) {
+	status = RefusalStatus
 	body := providerError{Error: errorDetail{Type: "invalid_request_error", Message: "axsync's egress gateway refused this call: " + r.Message}}
 	switch {
 	case modelInPath(request) != "" || request.Header.Get("X-Goog-Api-Key") != "":
 		body.Error.Type, body.Error.Code, body.Error.Status = "", RefusalStatus, "FAILED_PRECONDITION"
 	case strings.Contains(request.URL.Path, "/messages"):
 		body.Type = "error"
+		if r.Spent { // after a 400, Claude Code tries the call again in other forms
+			status, body.Error.Type = http.StatusPaymentRequired, "billing_error"
+		}
 	case r.Spent:
 		body.Error.Code = "budget_spent"
 	}
 	if isSocket(request) {
-		body.Type, body.Status = "error", RefusalStatus
+		body.Type, body.Status = "error", status
 	}
-	encoded, _ := json.Marshal(body) // it has only strings and numbers
-	return encoded
+	encoded, _ = json.Marshal(body) // it has only strings and numbers
+	return status, encoded
 }
 
 func (r *Refusal) responseTo(request *http.Request) *http.Response {
-	body := r.bodyFor(request)
+	status, body := r.errorFor(request)
 	return &http.Response{
-		StatusCode: RefusalStatus, Header: http.Header{"Content-Type": {"application/json"}, "X-Should-Retry": {"false"}},
+		StatusCode: status, Header: http.Header{"Content-Type": {"application/json"}, "X-Should-Retry": {"false"}},
 		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)), Request: request,
 	}
 }

@@ -80,7 +80,8 @@ func (s *socket) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	if refusal := s.refusal(); err != nil && refusal != nil && s.fromServer.isIdle() {
-		s.last = bytes.NewReader(farewell(refusal.bodyFor(s.trip.request)))
+		_, event := refusal.errorFor(s.trip.request)
+		s.last = bytes.NewReader(farewell(event))
 		return n, nil
 	}
 	return n, err

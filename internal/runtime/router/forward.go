@@ -38,10 +38,8 @@ func forward(w http.ResponseWriter, r *http.Request, instance driver.Instance) {
 		ErrorLog:      quiet,
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { unreachable(w, err) },
 	}
-	if reason := instance.Unenforced(); reason != "" && r.Method == http.MethodGet && r.URL.Path == launch.StatusPath {
-		proxy.ModifyResponse = func(response *http.Response) error { return addUnenforced(response, reason) }
-	}
-	if r.URL.Path == launch.StatusPath {
+	if r.Method == http.MethodGet && r.URL.Path == launch.StatusPath {
+		proxy.ModifyResponse = func(response *http.Response) error { return amendStatuses(response, instance) }
 		proxy.BufferPool = smallBuffers{}
 	}
 	proxy.ServeHTTP(w, r)

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -124,7 +125,7 @@ func drawRequest(t *rapid.T) (egress.Request, substrate.Use, error) {
 	use := substrate.Use{Method: rapid.SampledFrom([]string{"GET", "GET", "POST", "POST", "*", "get"}).Draw(t, "method"), Path: path, Count: 1, Last: now}
 	request, err := egress.NewRequest(use.Method, path, "")
 	switch kind := rapid.IntRange(0, 8).Draw(t, "kind"); {
-	case err != nil || use.Method != "POST" || kind > 4:
+	case err != nil || use.Method != http.MethodPost || kind > 4:
 		return request, use, err
 	case kind == 0:
 		request = request.AsMCP()

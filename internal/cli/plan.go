@@ -16,7 +16,7 @@ type planOptions struct {
 	planFlags
 	out, base        string
 	detailedExitCode bool
-	withUse bool
+	withUse          bool
 }
 
 func (f *planFlags) register(command *cobra.Command) {

@@ -99,7 +99,9 @@ func (a *app) tighten(ctx context.Context, path string, options tightenOptions) 
 
 func (t tightened) yaml() string {
 	var text strings.Builder
-	comment := func(format string, values ...any) { text.WriteString("# " + report.Plain(fmt.Sprintf(format, values...)) + "\n") }
+	comment := func(format string, values ...any) {
+		text.WriteString("# " + report.Plain(fmt.Sprintf(format, values...)) + "\n")
+	}
 	comment("What the tasks used in %s. What they do more rarely, or only in set-up commands, is missing.", report.Span(t.From, t.To))
 	if t.LogIsShorter {
 		comment("WARNING: that is all that the log covers, and less than was asked for.")

@@ -100,7 +100,7 @@ type reachLine struct {
 	reachEdit
 	tasks   []*plan.Change
 	origins []manifest.Origin
-	use *plan.Use
+	use     *plan.Use
 }
 
 func (g reachGroup) title() string {

@@ -110,7 +110,7 @@ func (t tightened) yaml() string {
 	for _, proposal := range t.Items {
 		text.WriteString("---\n")
 		for _, entry := range proposal.Removed {
-			comment("Drops %s", entry)
+			comment("Drops or narrows %s", entry)
 		}
 		for _, note := range proposal.Notes {
 			comment("%s", note)

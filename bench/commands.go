@@ -2,23 +2,30 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/axsync/axsync/state"
 )
 
 // ledger has the CPU time of each piece of work, at each size.
 type ledger struct {
 	labels []string
 	times  map[string][]time.Duration
+	// scene opens the labels of a fleet that has a shape of its own.
+	scene string
 }
 
 // account counts the CPU time that some servers and do's own process take for it.
 func (l *ledger) account(label string, servers []int, do func() time.Duration) {
+	label = l.scene + label
 	used := -cpuTime(servers)
 	used += do()
 	used += cpuTime(servers)
@@ -47,6 +54,8 @@ func commands() {
 	l := &ledger{times: map[string][]time.Duration{}}
 	for _, size := range []int{*tasks / 10, *tasks} {
 		fleetCommands(l, size)
+		approvalCommands(l, size)
+		historyCommands(l, size)
 		resultCommands(l, size)
 	}
 	for _, label := range l.labels {
@@ -80,6 +89,7 @@ func writeLayered(dir string, s shape, config string) {
 func fleetCommands(l *ledger, size int) {
 	r, s := newRig("simulated"), shape{tasks: size, atespaces: size / 100}
 	defer r.close()
+	l.scene = ""
 	writeLayered(r.fleet, s, layeredConfig)
 	r.initGit()
 	succeed := func(commands ...string) {
@@ -105,10 +115,52 @@ func fleetCommands(l *ledger, size int) {
 
 	s.writeGateways(r.fleet, hosts)
 	r.commit(".")
-	pages(l, r)
+	pages(l, r, "", "?again", "tasks", "tasks?q=agent-0001", "task?name="+one, "reach", "reach?host=pypi.org", "history", "commit?id=HEAD", "metrics")
 	write(filepath.Join(r.fleet, "axsync.yaml"), layeredConfig+
 		"environments:\n  staging: {}\n  prod: {tasks: [{match: {labels: {tier: all}}, checkpoint: 12h}]}\n")
 	succeed("validate --env prod", "adopt --yes --env prod --from bench", "destroy --yes --env prod")
+}
+
+// approvalCommands edits each task in a way of its own, so that each needs its own approval.
+func approvalCommands(l *ledger, size int) {
+	r, s := newRig("simulated"), shape{tasks: size, oneFile: true}
+	defer r.close()
+	l.scene = "an approval each: "
+	s.write(r.fleet)
+	write(filepath.Join(r.fleet, "axsync.yaml"), "fleet: bench\npolicy: {rules: [{name: review, for: Change, requireApproval: change.running}]}\n")
+	r.initGit()
+	r.run("apply", "--yes")
+	all := filepath.Join(r.fleet, "all.yaml")
+	write(all, strings.ReplaceAll(string(must(os.ReadFile(all))), "--job, w", "--job, x"))
+	r.commit(".")
+	l.run(r, "apply --yes", 3)
+	l.run(r, "approve --list", 0)
+	pages(l, r, "", "tasks", "commit?id=HEAD")
+	approveAll(l, r)
+}
+
+// historyCommands gives a small fleet as many entries in its history as others have tasks.
+func historyCommands(l *ledger, size int) {
+	r, ctx := newRig("simulated"), context.Background()
+	defer r.close()
+	l.scene = "a long history: "
+	shape{tasks: 10}.write(r.fleet)
+	r.initGit()
+	r.run("apply", "--yes")
+	store := must(state.Redis{URL: r.redisURL}.Open(ctx))
+	defer store.Close()
+	entry, lease := must(store.History(ctx, "bench", 1))[0], must(store.Acquire(ctx, "bench", "bench"))
+	for range size {
+		entry.Time = time.Now()
+		check(lease.Write(ctx, state.Batch{Apply: &entry}))
+	}
+	check(lease.Release(ctx))
+	for _, words := range []string{
+		"history", "history --host pypi.org", "history --task agent-000000", "history --since 1d", "describe task agent-000000", "why agent-000000 pypi.org",
+	} {
+		l.run(r, words, 0)
+	}
+	pages(l, r, "", "history", "task?name=team-0/agent-000000", "commit?id=HEAD")
 }
 
 func approveAll(l *ledger, r *rig) {
@@ -124,14 +176,12 @@ func approveAll(l *ledger, r *rig) {
 var approvalID = regexp.MustCompile(`\b[a-z2-7]{16}\b`)
 
 // pages counts the loop alone, with all that it does meanwhile. The first request reads the fleet.
-func pages(l *ledger, r *rig) {
+func pages(l *ledger, r *rig, paths ...string) {
 	loop := r.startLoop()
 	defer loop.kill()
 	go loop.discardLog()
 	head := strings.TrimSpace(string(must(r.command("git", "rev-parse", "HEAD").Output())))
-	for _, path := range []string{
-		"", "?again", "tasks", "tasks?q=agent-0001", "task?name=team-0/agent-000000", "reach", "reach?host=pypi.org", "history", "commit?id=HEAD", "metrics",
-	} {
+	for _, path := range paths {
 		l.account("GET /"+path, []int{loop.command.Process.Pid}, func() time.Duration {
 			response := must(http.Get("http://bench:" + webToken + "@" + loop.address + "/" + strings.Replace(path, "HEAD", head, 1)))
 			defer response.Body.Close()
@@ -148,6 +198,7 @@ func pages(l *ledger, r *rig) {
 func resultCommands(l *ledger, size int) {
 	r := newRig("namespaces")
 	defer r.close()
+	l.scene = "a real task: "
 	r.writeTask("maker", fmt.Sprintf(
 		`command: [sh, -c, 'mkdir out; for i in $(seq %d); do echo $i >out/$i; done; seq %d0; seq %[1]d >$AX_OUTPUT_FILE; sleep 1000']`, size, size))
 	r.run("apply", "--yes", "--wait")

@@ -40,7 +40,7 @@ func (l *running) kill() {
 
 func (l *running) awaitSync() {
 	for l.log.Scan() {
-		if line := l.log.Text(); strings.Contains(line, "INFO synced") {
+		if line := l.log.Text(); strings.Contains(line, "INFO synced") || strings.Contains(line, "WARN synced in part") {
 			return
 		} else if strings.Contains(line, "ERRO") {
 			panic(line)

@@ -97,13 +97,18 @@ func (m *Monitor) IsConnected() bool {
 
 func (m *Monitor) observe(now time.Time) {
 	seen, err := takeSample()
+	m.takeIn(now, seen, err == nil)
+	m.timer.Reset(m.pause)
+}
+
+func (m *Monitor) takeIn(now time.Time, seen sample, isWhole bool) {
 	gap := now.Sub(m.sampled).Abs()
 	wasFrozen := gap > m.pause+time.Second
 	// A long connection fits into a rest, and takes hardly any CPU.
 	dialed := gap > sampleEvery+time.Second && seen.dials != m.last.dials
 	computed := seen.cpu-m.windowCPU > busyCPU
 	m.connected = seen.isConnected()
-	if err != nil || wasFrozen || dialed || computed || m.connected {
+	if !isWhole || wasFrozen || dialed || computed || m.connected {
 		m.active = now
 	}
 	if computed || now.Sub(m.windowStart).Abs() >= window {
@@ -114,5 +119,4 @@ func (m *Monitor) observe(now time.Time) {
 	if isStill && m.working == 0 && !m.mayFreeze {
 		m.pause = restEvery
 	}
-	m.timer.Reset(m.pause)
 }

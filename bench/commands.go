@@ -15,8 +15,8 @@ import (
 	"github.com/axsync/axsync/state"
 )
 
-// ledger has the CPU time of each piece of work, at each size.
-type ledger struct {
+// tally has the CPU time of each piece of work, at each size.
+type tally struct {
 	labels []string
 	times  map[string][]time.Duration
 	// scene opens the labels of a fleet that has a shape of its own.
@@ -24,7 +24,7 @@ type ledger struct {
 }
 
 // account counts the CPU time that some servers and do's own process take for it.
-func (l *ledger) account(label string, servers []int, do func() time.Duration) {
+func (l *tally) account(label string, servers []int, do func() time.Duration) {
 	label = l.scene + label
 	used := -cpuTime(servers)
 	used += do()
@@ -36,7 +36,7 @@ func (l *ledger) account(label string, servers []int, do func() time.Duration) {
 }
 
 // run takes a command's words and the exit code that it must give.
-func (l *ledger) run(r *rig, words string, code int) {
+func (l *tally) run(r *rig, words string, code int) {
 	servers := append(withDescendants(r.runtimePID()), r.redis.Process.Pid)
 	l.account(words, servers, func() time.Duration {
 		command := r.command(*binary, strings.Fields(words)...)
@@ -51,11 +51,12 @@ func (l *ledger) run(r *rig, words string, code int) {
 
 // commands gives the CPU time of each command and page at a size, and at ten times that.
 func commands() {
-	l := &ledger{times: map[string][]time.Duration{}}
+	l := &tally{times: map[string][]time.Duration{}}
 	for _, size := range []int{*tasks / 10, *tasks} {
 		fleetCommands(l, size)
 		approvalCommands(l, size)
 		historyCommands(l, size)
+		trafficCommands(l, size)
 		resultCommands(l, size)
 	}
 	for _, label := range l.labels {
@@ -86,7 +87,7 @@ func writeLayered(dir string, s shape, config string) {
 	}
 }
 
-func fleetCommands(l *ledger, size int) {
+func fleetCommands(l *tally, size int) {
 	r, s := newRig("simulated"), shape{tasks: size, atespaces: size / 100}
 	defer r.close()
 	l.scene = ""
@@ -122,7 +123,7 @@ func fleetCommands(l *ledger, size int) {
 }
 
 // approvalCommands edits each task in a way of its own, so that each needs its own approval.
-func approvalCommands(l *ledger, size int) {
+func approvalCommands(l *tally, size int) {
 	r, s := newRig("simulated"), shape{tasks: size, oneFile: true}
 	defer r.close()
 	l.scene = "an approval each: "
@@ -140,7 +141,7 @@ func approvalCommands(l *ledger, size int) {
 }
 
 // historyCommands gives a small fleet as many entries in its history as others have tasks.
-func historyCommands(l *ledger, size int) {
+func historyCommands(l *tally, size int) {
 	r, ctx := newRig("simulated"), context.Background()
 	defer r.close()
 	l.scene = "a long history: "
@@ -163,7 +164,7 @@ func historyCommands(l *ledger, size int) {
 	pages(l, r, "", "history", "task?name=team-0/agent-000000", "commit?id=HEAD")
 }
 
-func approveAll(l *ledger, r *rig) {
+func approveAll(l *tally, r *rig) {
 	listed := string(must(r.command(*binary, "approve", "--list").CombinedOutput()))
 	ids := approvalID.FindAllString(listed, -1)
 	l.account("approve ID...", []int{r.runtimePID(), r.redis.Process.Pid}, func() time.Duration {
@@ -176,7 +177,7 @@ func approveAll(l *ledger, r *rig) {
 var approvalID = regexp.MustCompile(`\b[a-z2-7]{16}\b`)
 
 // pages counts the loop alone, with all that it does meanwhile. The first request reads the fleet.
-func pages(l *ledger, r *rig, paths ...string) {
+func pages(l *tally, r *rig, paths ...string) {
 	loop := r.startLoop()
 	defer loop.kill()
 	go loop.discardLog()
@@ -195,7 +196,7 @@ func pages(l *ledger, r *rig, paths ...string) {
 }
 
 // resultCommands reads from one real task, whose files, lines and output grow with size.
-func resultCommands(l *ledger, size int) {
+func resultCommands(l *tally, size int) {
 	r := newRig("namespaces")
 	defer r.close()
 	l.scene = "a real task: "

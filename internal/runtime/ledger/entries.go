@@ -113,7 +113,7 @@ func (l *Ledger) readEntries(query *extras.ListRequestsRequest, cursor int64) (*
 	var task string
 	var entries []byte
 	var damage error
-	err := eachRow(l.db, `SELECT batch, task, entries FROM chunks WHERE `+inScope+` AND batch > ?3 AND batch <= ?4 AND last >= ?5 ORDER BY batch `+order,
+	err := eachRow(l.db, `SELECT batch, task, entries FROM chunks WHERE `+inScopeByBatch(query.Scope)+` AND batch > ?3 AND batch <= ?4 AND last >= ?5 ORDER BY batch `+order,
 		scopeArgs(query.Scope, cursor, found.Cursor, query.Scope.GetSince()), []any{&batch, &task, &entries}, func() bool {
 			if len(found.Requests) >= wanted && batch != lastBatch {
 				if cursor != 0 {

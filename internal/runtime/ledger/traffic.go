@@ -168,7 +168,7 @@ func (l *Ledger) Traffic(query *extras.ListTrafficRequest) (*extras.Traffic, err
 	var k key
 	var h hostRow
 	err := eachRow(l.db, `SELECT task, host, port, tls, sum(requests), sum(connections), max(last), max(cut) FROM hosts
-		WHERE `+inScope+` AND day >= ?3 GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`,
+		WHERE `+inScope(query.Scope)+` AND day >= ?3 GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`,
 		args, []any{&k.task, &k.host, &k.port, &k.tls, &h.requests, &h.connections, &h.last, &h.cut}, func() bool {
 			if k.endpoint == (endpoint{}) {
 				traffic.CutTasks = append(traffic.CutTasks, k.task)
@@ -185,7 +185,7 @@ func (l *Ledger) Traffic(query *extras.ListTrafficRequest) (*extras.Traffic, err
 	}
 	var u useRow
 	return traffic, eachRow(l.db, `SELECT task, host, port, tls, method, path, action, sum(count), max(last) FROM uses
-		WHERE `+inScope+` AND day >= ?3 GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY 1, 2, 3, 4, 5, 6, 7`,
+		WHERE `+inScope(query.Scope)+` AND day >= ?3 GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY 1, 2, 3, 4, 5, 6, 7`,
 		args, []any{&k.task, &k.host, &k.port, &k.tls, &u.method, &u.path, &u.action, &u.count, &u.last}, func() bool {
 			if host := byKey[k]; host != nil {
 				host.Uses = append(host.Uses, &extras.Use{Method: u.method, Path: u.path, Action: u.action, Count: u.count, Last: u.last})

@@ -93,7 +93,7 @@ func (l *Ledger) Usage(query *extras.ListUsageRequest) (*extras.Usage, error) {
 	l.save()
 	usage := &extras.Usage{}
 	args := scopeArgs(query.Scope, dayOf(query.Scope.GetSince()), query.ActorUid)
-	return usage, l.eachUsage(inScope+` AND day >= ?3 AND substr(run_id, 1, length(?4)) = ?4 AND calls + refused > 0`, args, func(task string, row *usageRow) {
+	return usage, l.eachUsage(inScope(query.Scope)+` AND day >= ?3 AND substr(run_id, 1, length(?4)) = ?4 AND calls + refused > 0`, args, func(task string, row *usageRow) {
 		usage.Spendings = append(usage.Spendings, &extras.Spending{
 			Task: task, Run: row.run, Day: row.day * int64(day), Model: row.model, Calls: row.calls, Tokens: row.tokens, Refused: row.refused,
 		})

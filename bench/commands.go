@@ -184,7 +184,8 @@ func pages(l *tally, r *rig, paths ...string) {
 	head := strings.TrimSpace(string(must(r.command("git", "rev-parse", "HEAD").Output())))
 	for _, path := range paths {
 		l.account("GET /"+path, []int{loop.command.Process.Pid}, func() time.Duration {
-			response := must(http.Get("http://bench:" + webToken + "@" + loop.address + "/" + strings.Replace(path, "HEAD", head, 1)))
+			response, err := http.Get("http://bench:" + webToken + "@" + loop.address + "/" + strings.Replace(path, "HEAD", head, 1))
+			check(err)
 			defer response.Body.Close()
 			must(io.Copy(io.Discard, response.Body))
 			if response.StatusCode != http.StatusOK {

@@ -11,7 +11,7 @@ import (
 	"github.com/charmbracelet/log"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/internal/runtime/ledger"
+	"github.com/axsync/axsync/internal/runtime/ledger" //nolint:depguard // a simulated task sends nothing, so its traffic is written for it
 	"github.com/axsync/axsync/substrate/extras"
 )
 

@@ -60,7 +60,7 @@ func flushFiles(path string, atMost int) (done bool, err error) {
 		return nil
 	})
 	if begun != nil {
-		return false, nil
+		return false, nil //nolint:nilerr // the whole file system is flushed instead
 	}
 	var syncs errgroup.Group
 	syncs.SetLimit(min(1+files/filesPerSync, maxSyncs))

@@ -1,3 +1,4 @@
+// Package extras is the API of what a target offers beyond Substrate v1.
 package extras
 
 import "github.com/axsync/axsync/launch"

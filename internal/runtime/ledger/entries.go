@@ -158,6 +158,5 @@ func matches(entry *extras.Request, query *extras.ListRequestsRequest) bool {
 	case query.Host == "":
 		return true
 	}
-	patterns := egress.PatternsCovering(entry.Host)
-	return slices.Contains(patterns[:], query.Host)
+	return slices.Contains(egress.PatternsCovering(entry.Host), query.Host)
 }

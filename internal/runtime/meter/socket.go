@@ -44,7 +44,7 @@ type socket struct {
 // stop cuts the provider off. The task hears why from Read. It needs the trip's lock.
 func (s *socket) stop(refusal *Refusal) {
 	s.trip.result.Refusal = refusal
-	_ = s.ReadWriteCloser.Close()
+	_ = s.Close()
 }
 
 func (s *socket) refusal() *Refusal {

@@ -23,7 +23,7 @@ func withLatency() {
 		direct, slow := r.plan(), r.plan("--substrate", "unix://"+listener.Addr().String())
 		row("plan", "%s", direct)
 		row("plan, 20 ms added to every call", "%s %6.1fx", slow, ratio(slow.time, direct.time))
-	})
+	}, likeCluster)
 }
 
 // delay passes bytes on half of the added latency late, without limiting their rate.

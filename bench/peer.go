@@ -12,13 +12,17 @@ import (
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/parallel"
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
 
+// likeCluster has the runtime serve only the Control API, so that no call goes in a batch.
+const likeCluster = local.ClusterVariable + "=0s,5m,15m"
+
 // applyAndPlan times an apply from empty and a plan that finds nothing, and then calls more.
-func applyAndPlan(s shape, more func(*rig)) (applied, planned cost) {
-	r := newRig("simulated")
+func applyAndPlan(s shape, more func(*rig), env ...string) (applied, planned cost) {
+	r := newRig("simulated", env...)
 	defer r.close()
 	s.write(r.fleet)
 	applied, planned = r.run("apply", "--yes"), r.plan()
@@ -36,7 +40,7 @@ func besideOpenTofu() {
 		return applied
 	})
 	applyAndPlan(s, func(r *rig) {
-		row("floor: bare gRPC reads of every policy", "%8.3f s", newBare(r, s).readAll().time.Seconds())
+		row("bare gRPC reads of every policy, a call each", "%8.3f s", newBare(r, s).readAll().time.Seconds())
 		client := redis.NewClient(must(redis.ParseURL(r.redisURL)))
 		defer client.Close()
 		row("floor: bare Redis read of every record", "%8.3f s", timed(func() { must(client.HGetAll(context.Background(), "axsync:{bench}:records").Result()) }).time.Seconds())
@@ -55,6 +59,9 @@ func besideOpenTofu() {
 	row("axsync plan", "%s", planned)
 	row("OpenTofu plan", "%s", tofuPlanned)
 	row("  OpenTofu over axsync", "%s", tofuPlanned.over(planned))
+	applied, planned = applyAndPlan(s, nil, likeCluster)
+	row("axsync apply from empty, without batches", "%s", applied)
+	row("axsync plan, without batches", "%s", planned)
 }
 
 func scale() {

@@ -94,8 +94,15 @@ func (w *Writer) writePolicy(ctx context.Context, key manifest.Key, current Poli
 		Rules:    ateapi.PolicyRules(rules),
 	}
 	if current.UID == "" {
-		return w.api.CreateActorEgressPolicy(ctx, &ateapi.CreateActorEgressPolicyRequest{Actor: refOf(key), EgressPolicy: policy}, w.permit)
+		return w.sendPolicy(ctx, ateapi.Control_CreateActorEgressPolicy_FullMethodName, &ateapi.CreateActorEgressPolicyRequest{Actor: refOf(key), EgressPolicy: policy})
 	}
 	policy.ProtoReflect().SetUnknown(current.unknown)
-	return w.api.UpdateActorEgressPolicy(ctx, &ateapi.UpdateActorEgressPolicyRequest{Actor: refOf(key), EgressPolicy: policy}, w.permit)
+	return w.sendPolicy(ctx, ateapi.Control_UpdateActorEgressPolicy_FullMethodName, &ateapi.UpdateActorEgressPolicyRequest{Actor: refOf(key), EgressPolicy: policy})
+}
+
+// sendPolicy returns the stored policy without its rules. An atespace has the wire form of that.
+func (w *Writer) sendPolicy(ctx context.Context, method string, request any) (*ateapi.EgressPolicy, error) {
+	var stored ateapi.Atespace
+	err := w.connection.Invoke(ctx, method, request, &stored, w.permit)
+	return &ateapi.EgressPolicy{Metadata: stored.Metadata}, err
 }

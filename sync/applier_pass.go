@@ -158,10 +158,18 @@ func (a *applier) tend(ctx context.Context, writer *apply.Applier) {
 // given that reach back. The plan then has the grant, for the rules to judge.
 func (a *applier) recordUndone(ctx context.Context, writer *apply.Applier) error {
 	newest, undone := a.loop.follower.latest.Load().Readable, map[manifest.Key]lifecycle.Narrow{}
+	// Most tasks of a large narrowing are alike, so the last that was not undone answers for them.
+	var standing [3]egress.Policy
 	for key, narrowed := range a.reconciler.unrecorded {
 		a.keys[key] = true
 		task := newest.Tasks.Get(key)
-		if task == nil || !egress.Compare(narrowed.after, egress.Within(narrowed.before, newest.EgressOf(task))).Grants() {
+		if task == nil {
+			continue
+		}
+		wanted := newest.EgressOf(task)
+		policies := [...]egress.Policy{narrowed.before, narrowed.after, wanted}
+		if slices.EqualFunc(policies[:], standing[:], egress.Policy.Equal) || !egress.Compare(narrowed.after, egress.Within(narrowed.before, wanted)).Grants() {
+			standing = policies
 			continue
 		}
 		limit := func(policy egress.Policy) egress.Policy { return egress.Take(policy, narrowed.before, narrowed.after) }

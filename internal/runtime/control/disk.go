@@ -21,7 +21,7 @@ func (s *Server) handleDurably(ctx context.Context, request any, method string, 
 	name := path.Base(method)
 	reads := strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List")
 	narrows := s.narrows(request)
-	if !reads && !narrows && s.store.IsFailing() {
+	if !reads && s.store.IsFailing() && !narrows() {
 		if err := s.sync(); err != nil {
 			return nil, err
 		}
@@ -32,7 +32,8 @@ func (s *Server) handleDurably(ctx context.Context, request any, method string, 
 		if !s.store.IsFailing() {
 			_ = s.store.Sync() // a failure is told to the writer
 		}
-	case narrows:
+	case !s.store.IsFailing() && s.store.Sync() == nil:
+	case narrows():
 		if err := s.store.Promise(); err != nil {
 			return nil, status.Errorf(codes.Unavailable, "the policy holds, but only until the runtime stops: %v", err)
 		}
@@ -45,21 +46,26 @@ func (s *Server) handleDurably(ctx context.Context, request any, method string, 
 }
 
 // narrows may look at a policy that is about to change, since the request's guard then fails.
-func (s *Server) narrows(request any) bool {
+// Only a failing disk asks for the answer, so policies are compared no earlier.
+func (s *Server) narrows(request any) func() bool {
 	switch r := request.(type) {
 	case *ateapi.DeleteActorEgressPolicyRequest:
-		return true
+		return func() bool { return true }
 	case *ateapi.CreateActorEgressPolicyRequest:
-		return len(r.EgressPolicy.Rules) == 0
+		return func() bool { return len(r.EgressPolicy.Rules) == 0 }
 	case *ateapi.UpdateActorEgressPolicyRequest:
 		old, _ := get(s, s.policies, r.Actor)
-		return len(r.EgressPolicy.Rules) == 0 || egress.Narrows(old.Egress(), r.EgressPolicy.Egress())
+		return func() bool {
+			return len(r.EgressPolicy.Rules) == 0 || egress.Narrows(old.Egress(), r.EgressPolicy.Egress())
+		}
 	case *extras.SetPolicyRequest:
 		old, _ := get(s, s.policies, &ateapi.ObjectRef{Atespace: r.Atespace, Name: r.Actor})
-		policy, err := apirules.AdmitPolicy(r)
-		return err == nil && egress.Narrows(old.Egress(), policy.Egress())
+		return func() bool {
+			policy, err := apirules.AdmitPolicy(r)
+			return err == nil && egress.Narrows(old.Egress(), policy.Egress())
+		}
 	}
-	return false
+	return func() bool { return false }
 }
 
 func (s *Server) sync() error {

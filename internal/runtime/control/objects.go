@@ -152,7 +152,7 @@ func page[O object](s *Server, table *store.Table[O], atespace string, options *
 			return items, base64.RawURLEncoding.EncodeToString([]byte(kind + ":" + key)), nil
 		}
 		items = append(items, item)
-		size += proto.Size(item)
+		size += proto.MarshalOptions{UseCachedSize: true}.Size(item) // No stored message is edited.
 	}
 	return items, "", nil
 }

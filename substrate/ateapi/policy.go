@@ -3,6 +3,7 @@
 package ateapi
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/axsync/axsync/egress"
@@ -95,6 +96,7 @@ func portsOf(ports *Ports, unset int32) []int32 {
 
 func appendRules(flat []egress.Rule, protocol egress.Protocol, hosts []string, ports []int32, effects *HttpRuleEffects) []egress.Rule {
 	headers := headersOf(effects)
+	flat = slices.Grow(flat, len(hosts)*len(ports))
 	for _, host := range hosts {
 		for _, port := range ports {
 			flat = append(flat, egress.Rule{Host: host, Port: int(port), Protocol: protocol, Headers: headers})

@@ -12,13 +12,12 @@ import (
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/parallel"
-	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/ateapi"
 )
 
 // likeCluster has the runtime serve only the Control API, so that no call goes in a batch.
-const likeCluster = local.ClusterVariable + "=0s,5m,15m"
+const likeCluster = "AXSYNC_TEST_CLUSTER=0s,5m,15m"
 
 // applyAndPlan times an apply from empty and a plan that finds nothing, and then calls more.
 func applyAndPlan(s shape, more func(*rig), env ...string) (applied, planned cost) {

@@ -1,22 +1,27 @@
 package manifest
 
 import (
-	"context"
 	"fmt"
 	"runtime"
+	"sync"
 
-	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/launch"
 )
 
 // measure hashes the launch specs of tasks that were resolved, on every core, and fails those that are too large.
 func (g *graph) measure(nodes []*node) {
 	sizes := make([]int, len(nodes))
-	_ = parallel.Each(context.Background(), len(nodes), runtime.GOMAXPROCS(0), func(i int) error { // Nothing fails.
-		task := nodes[i].task
-		task.LaunchHash, sizes[i] = task.Launch.Measure()
-		return nil
-	})
+	cores := min(runtime.GOMAXPROCS(0), len(nodes))
+	var workers sync.WaitGroup
+	for core := range cores {
+		workers.Go(func() {
+			for i := core; i < len(nodes); i += cores {
+				task := nodes[i].task
+				task.LaunchHash, sizes[i] = task.Launch.Measure()
+			}
+		})
+	}
+	workers.Wait()
 	for i, n := range nodes {
 		if sizes[i] > launch.MaxSpecBytes {
 			n.fail(errorAt(n.task.Position, fmt.Sprintf("%s with its Workspaces takes %d KiB, and a template carries at most %d KiB",

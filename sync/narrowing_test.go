@@ -3,7 +3,6 @@ package sync_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	stdsync "sync"
@@ -11,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/lifecycle"
@@ -301,5 +301,5 @@ func TestAWeakerProtocolDoesNotPassAFreezeWithARevocation(t *testing.T) {
 	w.files["gw.yaml"] = document("Gateway", "gw", "egress: [{tlsPassthrough: {hostnames: [a.example.com], ports: {numbers: [443]}}}]")
 	equal(t, "the plan's grants", w.plan().Changes[1].Egress.Weakened, []string{"a.example.com:443"})
 	must(w.tryApply())(t)
-	equal(t, "policy", fmt.Sprint(must(w.direct.Policy(t.Context(), w.key("a")))(t).Rules), "[{a.example.com 443 https []}]")
+	equal(t, "policy", must(w.direct.Policy(t.Context(), w.key("a")))(t).Rules, egress.Policy{{Host: "a.example.com", Port: 443, Protocol: egress.HTTPS}})
 }

@@ -141,7 +141,7 @@ func (d *derivation) restrict() {
 	}
 	restricted, leaky := restrict(d.Egress, d.requests)
 	if leaky != "" {
-		d.add(errorAt(d.requests[leaky].at, d.Key.String()+" "+bothWays(leaky), "narrow the wildcard that it does not need"))
+		d.add(errorAt(d.requests[leaky].at, fmt.Sprint(d.Key, " ", bothWays(leaky)), "narrow the wildcard that it does not need"))
 	}
 	// A rule that stands in for a wildcard has that one's lines.
 	for _, rule := range restricted {

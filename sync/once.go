@@ -225,14 +225,9 @@ func (o *Once) applyAll(ctx context.Context, agreed *plan.Plan) error {
 // pass also does the housekeeping of a loop, once.
 func (o *Once) pass(ctx context.Context, writer *apply.Applier, request Request, subject string, agreed *plan.Plan) error {
 	passed, err := o.Reconciler.pass(ctx, writer, passOptions{
-		request: request, by: o.Lock.Holder, subject: subject, progress: o.Progress, isAgreed: agreed != nil,
+		request: request, by: o.Lock.Holder, subject: subject, progress: o.Progress, agreed: agreed,
 		review: func(judged *plan.Plan) (bool, error) { return o.review(ctx, writer, judged) },
-		admit: func(_ Request, judged *plan.Plan) (*plan.Plan, error) {
-			if agreed != nil && !judged.DoesTheSameAs(agreed) {
-				return nil, errStale
-			}
-			return judged.Allowed, o.present(judged)
-		},
+		admit:  func(_ Request, judged *plan.Plan) (*plan.Plan, error) { return judged.Allowed, o.present(judged) },
 	})
 	o.Plan, o.Result = cmp.Or(passed.judged, o.Plan), passed.result
 	if err != nil || o.Router == nil {

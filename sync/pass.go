@@ -20,8 +20,8 @@ type passOptions struct {
 	review func(*plan.Plan) (bool, error)
 	// admit says what of a plan to apply, or why not to.
 	admit func(Request, *plan.Plan) (*plan.Plan, error)
-	// isAgreed keeps the plan as it is, even if a task has finished meanwhile.
-	isAgreed bool
+	// agreed is the plan that a person has seen, if any. Only a task's end may change it afterwards.
+	agreed *plan.Plan
 
 	// These are as for ApplyOptions, and may be nil.
 	progress              func(done, total int)
@@ -42,11 +42,21 @@ func (r *Reconciler) pass(ctx context.Context, writer *apply.Applier, options pa
 	if p.request, p.judged, err = r.planInForce(ctx, options.request); err != nil {
 		return p, err
 	}
-	isOutdated, err := r.catchUp(ctx, writer, p.judged, options)
-	if err == nil && isOutdated {
-		p.request, p.judged, err = r.planInForce(ctx, options.request)
+	planAgainIf := func(isOutdated bool, err error) error {
+		if err == nil && isOutdated {
+			p.request, p.judged, err = r.planInForce(ctx, options.request)
+		}
+		return err
 	}
-	if err != nil {
+	if options.review != nil {
+		if err := planAgainIf(options.review(p.judged)); err != nil {
+			return p, err
+		}
+	}
+	if options.agreed != nil && !p.judged.DoesTheSameAs(options.agreed) {
+		return p, errStale
+	}
+	if err := planAgainIf(r.recordEnds(ctx, writer, p.judged)); err != nil {
 		return p, err
 	}
 	if err := r.noteApprovals(ctx, writer, p.judged); err != nil {
@@ -81,17 +91,12 @@ func (r *Reconciler) pass(ctx context.Context, writer *apply.Applier, options pa
 	return p, err
 }
 
-// catchUp records news that a plan cannot see, and reports whether there was any: reviewers
-// have approved, or a task that is to restart has finished.
-func (r *Reconciler) catchUp(ctx context.Context, writer *apply.Applier, judged *plan.Plan, options passOptions) (isOutdated bool, err error) {
-	if options.review != nil {
-		if isOutdated, err = options.review(judged); err != nil {
-			return false, err
-		}
-	}
+// recordEnds records what a plan cannot see, that a task which is to restart has finished, and
+// reports whether any has.
+func (r *Reconciler) recordEnds(ctx context.Context, writer *apply.Applier, judged *plan.Plan) (bool, error) {
 	var restarting []manifest.Key
 	for _, step := range judged.Allowed.Steps {
-		if !options.isAgreed && step.Rolls() && step.Record.Task.Run == step.Intent.Task.Run {
+		if step.Rolls() {
 			restarting = append(restarting, step.Key)
 		}
 	}
@@ -100,7 +105,7 @@ func (r *Reconciler) catchUp(ctx context.Context, writer *apply.Applier, judged 
 		return false, err
 	}
 	done, err := r.Tend(ctx, writer, &manifest.Fleet{}, sightings)
-	return isOutdated || len(done) > 0, err
+	return len(done) > 0, err
 }
 
 // Tend does what sightings call for: a task that has finished or idles gives its worker back,

@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -190,6 +191,11 @@ func (w *world) connect(address string) net.Conn {
 	defer w.listener.turn.Unlock()
 	w.listener.dialled <- to
 	c, err := net.Dial("tcp", w.listener.Addr().String())
+	if errors.Is(err, syscall.ECONNRESET) { // the gateway was quicker than the dialer
+		ours, theirs := net.Pipe()
+		_ = theirs.Close()
+		return ours
+	}
 	testbed.Check(w.t, err)
 	testbed.Check(w.t, c.SetDeadline(time.Now().Add(time.Minute)))
 	w.t.Cleanup(func() { _ = c.Close() })

@@ -78,6 +78,11 @@ func privateGit(ts *testscript.TestScript) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/app.git/", http.StripPrefix("/app.git", app.Handler()))
 	mux.Handle("/lib.git/", http.StripPrefix("/lib.git", lib.Handler()))
+	return behindToken(mux)
+}
+
+// behindToken serves Git to whoever has the token.
+func behindToken(repositories http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != realToken {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
@@ -87,7 +92,7 @@ func privateGit(ts *testscript.TestScript) http.Handler {
 		// CGI takes no body of unknown length, which is how Git sends a large push.
 		body, _ := io.ReadAll(r.Body)
 		r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
-		mux.ServeHTTP(w, r)
+		repositories.ServeHTTP(w, r)
 	})
 }
 

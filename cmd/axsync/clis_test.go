@@ -47,12 +47,19 @@ func threeRuns(calls []toolCall) []toolCall {
 	return append(slices.Clone(calls), toolCall{}, script, toolCall{}, script)
 }
 
-// TestRealCLIs runs each CLI only inside a task, where every host that it may reach is a mock.
-func TestRealCLIs(t *testing.T) {
+// cliPackages is the directory with the CLIs' npm packages.
+func cliPackages(t testing.TB) string {
+	t.Helper()
 	packages := os.Getenv("AXSYNC_TEST_CLIS")
 	if packages == "" {
 		testbed.Skip(t, "AXSYNC_TEST_CLIS names no directory with the CLIs' npm packages; .ci/run makes one")
 	}
+	return packages
+}
+
+// TestRealCLIs runs each CLI only inside a task, where every host that it may reach is a mock.
+func TestRealCLIs(t *testing.T) {
+	packages := cliPackages(t)
 	for _, cli := range agentcli.All {
 		t.Run(cli.Name, func(t *testing.T) {
 			t.Parallel()

@@ -131,8 +131,11 @@ func statusBecomes(ts *testscript.TestScript, _ bool, args []string) {
 	fmt.Fprintln(ts.Stdout(), strings.Join(lines, "\n"))
 }
 
-// services are the in-process servers of one script.
-type services struct{ github *githubtest.Server }
+// services are what one script has started.
+type services struct {
+	github *githubtest.Server
+	guide  *guideReader
+}
 
 type servicesKey struct{}
 

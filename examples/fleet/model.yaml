@@ -5,7 +5,7 @@ metadata:
   name: claude
 spec:
   provider: anthropic
-  model: claude-sonnet-4-5
+  model: claude-sonnet-5
   secretKey:
     name: anthropic
     key: api-key

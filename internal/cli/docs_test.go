@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,10 +19,11 @@ var (
 func TestTheManualsCommandsParseAndItsLinksLeadSomewhere(t *testing.T) {
 	top, _ := filepath.Glob("../../*.md")
 	pages, _ := filepath.Glob("../../docs/*.md")
-	if len(top) == 0 || len(pages) == 0 {
+	guides, _ := filepath.Glob("../../docs/guides/*.md")
+	if len(top) == 0 || len(pages) == 0 || len(guides) == 0 {
 		t.Fatal("the manual was not found")
 	}
-	for _, page := range append(top, pages...) {
+	for _, page := range slices.Concat(top, pages, guides) {
 		content, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

@@ -56,7 +56,7 @@ type Server struct {
 // ClaudeCode has the format for MCP servers that is also that of AX_MCP_CONFIG_FILE.
 var ClaudeCode = CLI{
 	Name: "claude-code", Title: "Claude Code", Package: "@anthropic-ai/claude-code@2.1.358",
-	Provider: "anthropic", SampleModel: "claude-sonnet-4-5",
+	Provider: "anthropic", SampleModel: "claude-sonnet-5",
 	Command:      []string{"claude", "--print", "--dangerously-skip-permissions"},
 	SettingsFile: Place{"CLAUDE_CONFIG_DIR", "", ".claude.json"},
 	SkillsDir:    Place{"CLAUDE_CONFIG_DIR", ".claude", "skills"},

@@ -78,6 +78,25 @@ after-logout)
   systemctl --user stop axsync
   await '^Not running' axsync local status
   ;;
+guide) # the unit of docs/guides/server.md, which follows a repository
+  systemctl --user disable axsync
+  axsync init agents >/dev/null 2>&1
+  git -C agents init -q -b main
+  git -C agents add .
+  git -C agents -c user.name=tester -c user.email=tester@example.com commit -qm 'Add the fleet'
+  mv ~/.local/state/axsync ~/earlier-home
+  install -D /usr/local/bin/axsync ~/.local/bin/axsync
+  echo "AXSYNC_REPO=$HOME/agents" >~/.config/axsync.env
+  cp /usr/local/bin/axsync-loop.service ~/.config/systemd/user
+  systemctl --user enable --now axsync-loop
+  await '^Running.* 2 running' axsync local status
+  await '^ok +limits' axsync doctor
+  systemctl --user stop axsync-loop
+  await '^Not running' axsync local status
+  systemctl --user start axsync-loop
+  await '^Running.* 2 running' axsync local status
+  systemctl --user disable --now axsync-loop
+  ;;
 root)
   check_limits root
   axsync local down
@@ -91,6 +110,8 @@ root)
   sleep 15 # systemd stops a user's manager 10 s after the last session
   echo "--- after a logout, and then as a service"
   runuser -l tester -c 'guest.sh after-logout'
+  echo "--- the loop as a service"
+  runuser -l tester -c 'guest.sh guide'
   echo "--- as root"
   (cd /root && HOME=/root guest.sh root)
   journalctl -k --no-pager | grep -o 'oom_memcg=[^,]*' >/run/killed

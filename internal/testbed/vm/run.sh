@@ -36,7 +36,9 @@ fi
 
 CGO_ENABLED=0 GOOS=linux GOARCH=amd64 go build -trimpath -o "$work/axsync" ./cmd/axsync
 cp internal/testbed/vm/guest.sh deploy/axsync.service "$work"
-tar cf "$work/payload.tar" -C "$work" axsync guest.sh axsync.service
+# shellcheck disable=SC2016 # the backquotes are Markdown's
+sed -n '/^```ini$/,/^```$/{/^```/!p}' docs/guides/server.md >"$work/axsync-loop.service"
+tar cf "$work/payload.tar" -C "$work" axsync guest.sh axsync.service axsync-loop.service
 
 timeout --foreground 30m nice qemu-system-x86_64 -accel tcg -smp 1 -m 2G -nic none -display none -serial stdio -no-reboot \
   -kernel "$system/kernel" -initrd "$system/initrd" \

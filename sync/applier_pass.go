@@ -77,7 +77,7 @@ func (a *applier) pass(ctx context.Context, writer *apply.Applier) (*apply.Resul
 			return a.admit(ctx, request, judged, began)
 		},
 		unchecked:  func() bool { return len(a.backlog.unchecked) > 0 },
-		superseded: func() bool { return a.loop.follower.latest.Load().Good != a.snapshot.Good },
+		superseded: func() bool { return a.loop.follower.latest.Load().Good != a.snapshot.Good || a.hasEvictions() },
 	})
 	if passed.result == nil {
 		return nil, err
@@ -95,6 +95,15 @@ func (a *applier) pass(ctx context.Context, writer *apply.Applier) (*apply.Resul
 	}
 	a.stamp, a.backlog.rollback = writer.Head().Stamp, a.reconciler.orders().current().Rollback
 	return passed.result, err
+}
+
+// hasEvictions reports whether a worker is about to go. A rollout can outlast it, and so must give way.
+func (a *applier) hasEvictions() bool {
+	return a.findings.has(func(found findings) bool { return len(found.Draining) > 0 }) ||
+		a.tracker.watcher.seen.has(func(one seen) bool {
+			_, isEvicted := one.event.(lifecycle.Evicted)
+			return isEvicted
+		})
 }
 
 // mayWrite is asked under the fleet's lease. A new leader whose fetch fails, or brings an

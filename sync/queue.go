@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"slices"
 	stdsync "sync"
 
 	"github.com/axsync/axsync/internal/parallel"
@@ -29,6 +30,12 @@ func (q *queue[T]) take() (items []T) {
 	defer q.mutex.Unlock()
 	items, q.items = q.items, nil
 	return items
+}
+
+func (q *queue[T]) has(isWanted func(T) bool) bool {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	return slices.ContainsFunc(q.items, isWanted)
 }
 
 func (q *queue[T]) isEmpty() bool {

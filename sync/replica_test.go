@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/apply"
+	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/lifecycle"
@@ -53,6 +54,39 @@ func TestOneReplicaLeadsAndAStandbyTakesOver(t *testing.T) {
 		authors = append(authors, entry.By+": "+entry.Summary)
 	}
 	equal(t, "history", authors, []string{"standby: 1 created", "test: 1 created", "test: 1 updated"})
+}
+
+func TestARolloutGivesWayToADrainingWorker(t *testing.T) {
+	l := newLooping(t)
+	l.tasks("command: [old]", "a", "b", "c", "z")
+	l.start(sweepOften)
+	l.sync()
+	var isDraining atomic.Bool
+	sweeps, lastAtMove := make(chan struct{}), make(chan []string, 1)
+	firstWave := stdsync.OnceFunc(func() {
+		isDraining.Store(true)
+		<-sweeps
+		<-sweeps // The one before has been handed on by now.
+	})
+	l.proxy.Hook(func(call *testbed.Call) error {
+		suspend, isSuspend := call.Request.(*ateapi.SuspendActorRequest)
+		switch {
+		case isSuspend && suspend.Actor.Name != "z":
+			firstWave()
+		case isSuspend && isDraining.Swap(false):
+			lastAtMove <- l.commands("c")
+		}
+		err := call.Forward()
+		if list, isList := call.Reply.(*ateapi.ListWorkersResponse); isList && isDraining.Load() {
+			list.Workers[0].Status.State = ateapi.WorkerState_WORKER_STATE_DRAINING
+			parallel.Wake(sweeps)
+		}
+		return err
+	})
+	l.tasks("command: [new]", "a", "b", "c")
+	l.commit()
+	equal(t, "the last task of the rollout, when z is moved", <-lastAtMove, []string{"old"})
+	l.eventually("the rollout", func() any { return l.commands("a", "b", "c") }, "[new new new]")
 }
 
 func TestANewLeaderThatCannotFetchDoesNotGoBackToItsOlderCommit(t *testing.T) {

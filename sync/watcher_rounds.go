@@ -93,8 +93,12 @@ func (w *watcher) round(ctx context.Context) {
 
 // beatOf is zero unless a timer of the task goes by what its processes do.
 func (w *watcher) beatOf(watch *watch) time.Duration {
-	if w.inForce(watch).IdleSuspend > 0 || w.target.DefaultCheckpoint > 0 {
+	const looksPerTimer = 30
+	switch idle := w.inForce(watch).IdleSuspend; {
+	case w.target.DefaultCheckpoint > 0:
 		return steadyInterval
+	case idle > 0:
+		return min(max(idle/looksPerTimer, steadyInterval), time.Minute)
 	}
 	return 0
 }

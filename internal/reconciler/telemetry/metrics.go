@@ -46,7 +46,9 @@ type Metrics struct {
 
 	mutex   stdsync.Mutex
 	leading bool
-	commit  string
+	// wasLeading holds from the loss of the lead until another replica is seen to have it.
+	wasLeading bool
+	commit     string
 	// behindSince is when the oldest revision that is not in sync was read, or zero.
 	behindSince time.Time
 }
@@ -103,7 +105,10 @@ func (m *Metrics) Handler() http.Handler {
 func (m *Metrics) Leading(leading bool) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.leading, m.behindSince = leading, time.Now()
+	if leading && (!m.wasLeading || m.behindSince.IsZero()) {
+		m.behindSince = time.Now()
+	}
+	m.leading, m.wasLeading = leading, m.leading && !leading
 	m.leader.Set(truth(leading))
 	m.drift.Set(0)
 	m.invalid.Set(0)
@@ -184,7 +189,7 @@ func causeOf(err error) string {
 func (m *Metrics) lag() float64 {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if !m.leading || m.behindSince.IsZero() {
+	if !m.leading && !m.wasLeading || m.behindSince.IsZero() {
 		return 0
 	}
 	return time.Since(m.behindSince).Seconds()

@@ -50,6 +50,14 @@ func TestLagRunsFromTheOldestRevisionThatIsNotInSync(t *testing.T) {
 		time.Sleep(time.Minute)
 		metrics.Report(sync.Report{Commit: "b", Stage: sync.Synced})
 		scrapeHas(t, metrics, "axsync_sync_lag_seconds 0", "axsync_sync_duration_seconds_sum 5", "axsync_sync_duration_seconds_count 1")
+
+		// The lead lapses with the state store, and then another replica turns out to have it.
+		metrics.Leading(false)
+		metrics.Loaded(&sync.Loaded{Commit: "c"})
+		time.Sleep(7 * time.Second)
+		scrapeHas(t, metrics, "axsync_sync_lag_seconds 7")
+		metrics.Leading(false)
+		scrapeHas(t, metrics, "axsync_sync_lag_seconds 0")
 	})
 }
 

@@ -61,7 +61,8 @@ func besideContainers(ours cost) {
 		args func(id string) []string
 	}{
 		{"runc", func(id string) []string {
-			return []string{"--root", filepath.Join(bundle, "state"), "--rootless", "true", "run", id}
+			// A user may have 200 keyrings, and runc makes one for each container.
+			return []string{"--root", filepath.Join(bundle, "state"), "--rootless", "true", "run", "--no-new-keyring", id}
 		}},
 		{"bwrap", func(string) []string {
 			return []string{"--unshare-all", "--ro-bind", root, "/", "--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev", "/usr/bin/cat"}

@@ -18,29 +18,30 @@ func (w *world) allowRequests(permits string) {
 	w.files["axsync.yaml"] = "gateways: [{match: {}, tcp: ['db.example.com:5432'], requests: [{host: a.example.com, allow: [" + permits + "]}]}]"
 }
 
-func (w *world) rights(name string) string {
-	return strings.Join(must(w.direct.Policy(w.t.Context(), w.key(name)))(w.t).Rules.Rights(), ", ")
+// rights are those of task a.
+func (w *world) rights() string {
+	return strings.Join(must(w.direct.Policy(w.t.Context(), w.key("a")))(w.t).Rules.Rights(), ", ")
 }
 
 func TestNarrowedRequestRulesLandDuringAFreezeAndWiderOnesWait(t *testing.T) {
 	l, _ := withTwoHosts(t, nil)
 	l.allowRequests("GET /a/**, PUT /a")
 	l.commit()
-	l.eventually("the first rules", func() any { return l.rights("a") }, "a.example.com:443 GET /a/**, a.example.com:443 PUT /a, db.example.com:5432 tcp")
+	l.eventually("the first rules", func() any { return l.rights() }, "a.example.com:443 GET /a/**, a.example.com:443 PUT /a, db.example.com:5432 tcp")
 	l.await(sync.Synced, "")
 	l.freeze()
 	l.files["axsync.yaml"] = "gateways: [{match: {}, requests: [{host: a.example.com, allow: ['GET /*/b']}]}]"
 	l.commit()
-	l.eventually("what both allow", func() any { return l.rights("a") }, "a.example.com:443 GET /a/b")
+	l.eventually("what both allow", func() any { return l.rights() }, "a.example.com:443 GET /a/b")
 	l.unfreeze()
-	l.eventually("the new rules", func() any { return l.rights("a") }, "a.example.com:443 GET /*/b")
+	l.eventually("the new rules", func() any { return l.rights() }, "a.example.com:443 GET /*/b")
 }
 
 func TestAHostIsRevokedThoughItsRequestRulesAreLeftBehind(t *testing.T) {
 	l, _ := withTwoHosts(t, nil)
 	l.files["axsync.yaml"] = "gateways: [{match: {}, requests: [{host: revoked.example.com, allow: [GET /]}]}]"
 	l.commit()
-	l.eventually("the rules", func() any { return l.rights("a") }, "revoked.example.com:443 GET /")
+	l.eventually("the rules", func() any { return l.rights() }, "revoked.example.com:443 GET /")
 	l.revoke()
 }
 
@@ -50,13 +51,13 @@ func TestAHandEditOfRequestRulesIsDrift(t *testing.T) {
 	w.task("a", viaGateway)
 	w.allowRequests("GET /a")
 	w.apply()
-	wanted := w.rights("a")
+	wanted := w.rights()
 	w.editPolicy("a", "a.example.com")
 	change := w.plan().Changes[0]
 	equal(t, "the cause", change.Cause, plan.Drift)
 	equal(t, "what is taken back", change.Egress.Removed, []string{"a.example.com:443 other requests"})
 	w.apply()
-	equal(t, "after an apply", w.rights("a"), wanted)
+	equal(t, "after an apply", w.rights(), wanted)
 
 	t.Log("a client that knows only Substrate's API drops no limit, and keeps no more than it lists")
 	w.proxy.Hook(func(call *testbed.Call) error {
@@ -70,7 +71,7 @@ func TestAHandEditOfRequestRulesIsDrift(t *testing.T) {
 	must(client.Writer(func() error { return nil }).SetPolicy(t.Context(), w.actor("a"), plain, func(live egress.Policy) egress.Policy {
 		return append(live[:1:1], egress.Rule{Host: "b.example.com", Port: 443, Protocol: egress.Passthrough})
 	}))(t)
-	equal(t, "after its edit", w.rights("a"), "a.example.com:443 GET /a")
+	equal(t, "after its edit", w.rights(), "a.example.com:443 GET /a")
 }
 
 func TestATargetThatCannotEnforceRulesSaysSoAndStillRevokes(t *testing.T) {

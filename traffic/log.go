@@ -62,7 +62,9 @@ func requestsTo(host substrate.HostTraffic, rules *egress.Requests) (requests []
 	isWhole = !host.UsesCut && host.Connections == 0 && !beganEarlier
 	for _, use := range host.Uses {
 		request, isClear := requestOf(use)
-		if !isClear || use.Method == http.MethodPost && rules.HasToolsAt(request) {
+		// A rule may spell out what the log has masked, so only a pattern's yes is sure.
+		isInDoubt := strings.Contains(use.Path, substrate.MaskedText) && !rules.Allows(request)
+		if !isClear || isInDoubt || use.Method == http.MethodPost && rules.HasToolsAt(request) {
 			isWhole = false
 			continue
 		}

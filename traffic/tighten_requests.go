@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/substrate"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 )
 
 var (
+	// maskedText is the log's mask, as a request's text has it.
+	maskedText = strings.ReplaceAll(substrate.MaskedText, "*", "%2A")
 	// isID matches a number, a UUID or a hash, which differs in the next request.
 	isID = regexp.MustCompile(`^(\d+|[0-9a-fA-F-]{7,})$`).MatchString
 	// numbered finds where a branch's or tag's number starts.
@@ -133,11 +136,15 @@ func patternsFor(text string, depth int, toolsAsPosts bool) []string {
 	}
 	literal := first + " /" + strings.Join(segments, "/")
 	for i, segment := range segments {
-		if isID(segment) && strings.ContainsAny(segment, "0123456789") {
+		if isID(segment) && strings.ContainsAny(segment, "0123456789") || strings.Contains(segment, maskedText) {
 			segments[i] = "*"
 		}
 	}
-	return []string{first + " /" + strings.Join(segments, "/"), literal}
+	pattern := first + " /" + strings.Join(segments, "/")
+	if strings.Contains(literal, maskedText) {
+		return []string{pattern}
+	}
+	return []string{pattern, literal}
 }
 
 // branchPattern gives agent/* for agent/fix, fix-* for fix-12 and refs/tags/v* for a version. It leaves main alone.

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/axsync/axsync/substrate"
 )
 
 const (
@@ -55,6 +57,9 @@ func (a *actor) noteDenial(t target, refused *refusal) {
 	quoted := strconv.QuoteToASCII(t.host[:min(len(t.host), maxNameBytes)])
 	t.host = quoted[1 : len(quoted)-1]
 	message := refused.Error()
+	if refused.byRules != nil { // which quote the request
+		message = substrate.MaskPath(message)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	denial := Denial{

@@ -2,11 +2,13 @@ package gateway
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/judge"
 	"github.com/axsync/axsync/internal/testbed"
 )
 
@@ -57,5 +59,13 @@ func TestAdviceGivesOnlyLinesThatHelp(t *testing.T) {
 		if diff := cmp.Diff(want, adviseRule(wanted, policy).Allow); diff != "" {
 			t.Errorf("%v: %s", wanted, diff)
 		}
+	}
+}
+
+func TestADenialKeepsNoSecretOfAPath(t *testing.T) {
+	var task actor
+	task.noteDenial(target{"hooks.test", 443, true}, refusalByRules(&judge.Refusal{Reason: "no rule allows POST /hook/q7ZpLx0aTbW3mKcV9rYdHs2N"}))
+	if message := task.denials[0].Message; !strings.Contains(message, "POST /hook/***") {
+		t.Errorf("the denial says %q", message)
 	}
 }

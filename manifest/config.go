@@ -108,7 +108,14 @@ func (v value) variables() map[string]Variable {
 		if !isVariableName(key.node.Value) {
 			key.fail("is not a valid variable name", variableRule)
 		}
-		variables[key.node.Value] = Variable{Value: item.asTyped().literal()}
+		if !item.is(yaml.MappingNode) {
+			variables[key.node.Value] = Variable{Value: item.asTyped().literal()}
+			return
+		}
+		if !item.fields("required").get("required").boolean() {
+			item.fail("has no value", "give it one, or write {required: true}")
+		}
+		variables[key.node.Value] = Variable{isMissing: true}
 	})
 	return variables
 }

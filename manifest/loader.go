@@ -23,6 +23,8 @@ type Variable struct {
 	Value string
 	// Secret says that the value was taken from the environment.
 	Secret bool
+	// isMissing says that axsync.yaml requires a value, and none was given.
+	isMissing bool
 }
 
 // Options is what the command line adds to the files.

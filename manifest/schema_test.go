@@ -69,6 +69,7 @@ func TestTheSchemasAndTheLoaderAgree(t *testing.T) {
 		"tasks: [{match: {name: a}, matrix: {shard: 2}}]":                                              false,
 		"tasks: [{idleSuspend: 1m}]":                                                                   false,
 		"defaults: {runner: other}":                                                                    false,
+		"vars: {A: {required: true}}":                                                                  true,
 		"vars: {A: [1]}":                                                                               false,
 		"gateways: [{match: {name: a}, extends: [b], add: [a.org]}]":                                   true,
 		"gateways: [{match: {name: a}, add: a.org}]":                                                   false,

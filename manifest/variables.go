@@ -142,6 +142,9 @@ func (v value) substitute(text string, use textUse) string {
 // admit reports whether the variable may be written here, and notes where it went.
 func (v value) admit(name string, variable Variable, use textUse) bool {
 	switch {
+	case variable.isMissing:
+		v.fail(fmt.Sprintf("uses ${%s}, which is required and has no value", name), fmt.Sprintf("export it, and pass --var %s", name))
+		return false
 	case !utf8.ValidString(variable.Value):
 		v.fail(fmt.Sprintf("uses ${%s}, whose value is not UTF-8", name), "")
 		return false

@@ -81,7 +81,7 @@ func (a *app) writeImport(objects []aximport.Stored, dir string) error {
 		"Every task starts anew, with an empty /workspace, and ends when its command does.",
 		"One with no limits gets 1 CPU and 512Mi. GEMINI_API_KEY is no longer set from a Secret: that takes a Model.")
 	if len(fleet.Variables) > 0 {
-		lines = append(lines, "The secrets read `unset` until you export them and give: --var "+strings.Join(fleet.Variables, " --var "))
+		lines = append(lines, "The secrets are in no file. Export them, and give each command that reads the fleet: --var "+strings.Join(fleet.Variables, " --var "))
 	}
 	return a.printLines(fleet, append(lines, fmt.Sprintf("Imported %d of %s into %s.", fleet.Imported, display.Count(len(objects), "object"), dir)))
 }

@@ -20,8 +20,6 @@ const (
 	AsideDir = "_needs-work"
 	// axDefaultImage is what AX ran for a task with no image.
 	axDefaultImage = "gcr.io/ax-substrate/ate-images/ax-task-runner"
-	// unsetValue lets the fleet validate where its secrets are not at hand.
-	unsetValue = "unset"
 )
 
 // Note is a way in which an object will behave differently.
@@ -119,17 +117,20 @@ func (f *Fleet) adapt(object Stored) (json.RawMessage, error) {
 }
 
 func (f *Fleet) addConfig(name string) error {
+	type variable struct {
+		Required bool `yaml:"required"`
+	}
 	var config struct {
-		Fleet    string            `yaml:"fleet"`
-		Exclude  []string          `yaml:"exclude,flow"`
-		Vars     map[string]string `yaml:"vars,omitempty"`
+		Fleet    string              `yaml:"fleet"`
+		Exclude  []string            `yaml:"exclude,flow"`
+		Vars     map[string]variable `yaml:"vars,omitempty"`
 		Defaults struct {
 			Image string `yaml:"image"`
 		} `yaml:"defaults,omitempty"`
 	}
-	config.Fleet, config.Exclude, config.Vars = name, []string{AsideDir}, map[string]string{}
-	for _, variable := range f.Variables {
-		config.Vars[variable] = unsetValue
+	config.Fleet, config.Exclude, config.Vars = name, []string{AsideDir}, map[string]variable{}
+	for _, secret := range f.Variables {
+		config.Vars[secret] = variable{Required: true}
 	}
 	if f.needsDefaultImage {
 		config.Defaults.Image = axDefaultImage
@@ -141,7 +142,11 @@ func (f *Fleet) addConfig(name string) error {
 
 // setAsideInvalid repeats, since an object that goes takes those that use it along.
 func (f *Fleet) setAsideInvalid() error {
-	loader := manifest.NewLoader(manifest.Options{})
+	secrets := map[string]manifest.Variable{}
+	for _, name := range f.Variables {
+		secrets[name] = manifest.Variable{Value: "placeholder", Secret: true}
+	}
+	loader := manifest.NewLoader(manifest.Options{Vars: secrets})
 	for {
 		problems := loader.Load(f.files).Errors
 		if len(problems) == 0 {

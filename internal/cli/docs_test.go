@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,7 +14,9 @@ var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 	shellCall  = regexp.MustCompile(`(?m)(?:^|\| |go run \./cmd/)axsync ([^#|&>;\n]+)`)
 	inlineCall = regexp.MustCompile("`axsync ([a-z][^`]*)`")
-	localLink  = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
+	localLink  = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading    = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInSlug  = regexp.MustCompile(`[^\w -]`)
 )
 
 func TestTheManualsCommandsParseAndItsLinksLeadSomewhere(t *testing.T) {
@@ -39,9 +42,23 @@ func TestTheManualsCommandsParseAndItsLinksLeadSomewhere(t *testing.T) {
 			}
 		}
 		for _, link := range localLink.FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
+			} else if link[2] != "" && !slices.Contains(anchorsOf(t, target), link[2]) {
+				t.Errorf("%s: %s has no heading #%s", page, target, link[2])
 			}
 		}
 	}
+}
+
+func anchorsOf(t *testing.T, page string) (anchors []string) {
+	content, err := os.ReadFile(page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, title := range heading.FindAllStringSubmatch(string(content), -1) {
+		anchors = append(anchors, strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+	}
+	return anchors
 }

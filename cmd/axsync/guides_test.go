@@ -35,7 +35,7 @@ func startClaudeAndGitHub(ts *testscript.TestScript, _ bool, _ []string) {
 	packages := cliPackages(testOf(ts))
 	app := testbed.NewRepo(testOf(ts))
 	app.Git("config", "http.receivepack", "true")
-	app.Write("README.md", "teh app\n")
+	app.Write("README.md", "thw app\n")
 	app.Commit("Start")
 	ts.Setenv("APP", app.Dir)
 	repository := http.NewServeMux()

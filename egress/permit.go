@@ -38,7 +38,8 @@ func newPermit(kind Kind, subject, place glob) Permit {
 		}
 		words = append(words, ref)
 	default:
-		words = append(words, "/"+place.format(encodeSegment))
+		// People write /:id for a wildcard, so a colon that is meant is escaped there.
+		words = append(words, strings.ReplaceAll("/"+place.format(encodeSegment), "/:", "/%3A"))
 	}
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
 	return Permit{kind, subject, place, strings.Join(words, " ")}

@@ -32,6 +32,11 @@ func (r *Requests) HasToolsAt(request Request) bool {
 		slices.ContainsFunc(r.Permits, func(p Permit) bool { return p.kind == Tool && p.Allows(request.AsMCP()) })
 }
 
+// Sharing lists what the rules allow of a permit. For nil rules that is all of it.
+func (r *Requests) Sharing(permit Permit) []Permit {
+	return r.meet(&Requests{[]Permit{permit}}).Permits
+}
+
 // Equal reports whether both have the same permits.
 func (r *Requests) Equal(other *Requests) bool {
 	return r == other || r != nil && other != nil && slices.EqualFunc(r.Permits, other.Permits, Permit.Equal)

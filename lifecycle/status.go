@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -197,6 +198,9 @@ func (s Sighting) readiness() launch.Condition {
 	case s.Runner.Simulated:
 		return launch.Condition{Status: conditionTrue, Reason: "Simulated", Message: "the sandbox is simulated: nothing runs"}
 	case s.Runner.Stage == launch.Running:
+		if i := slices.IndexFunc(s.Runner.Conditions, func(c launch.Condition) bool { return c.Type == launch.WithinBudget }); i >= 0 {
+			return launch.Condition{Status: conditionTrue, Reason: launch.BudgetSpent, Message: s.Runner.Conditions[i].Message}
+		}
 		return launch.Condition{Status: conditionTrue, Reason: "TaskRunning"}
 	}
 	return launch.Condition{Reason: "WorkspaceInitializing", Message: s.Runner.Message}

@@ -12,6 +12,32 @@ import (
 type meterChoices struct {
 	tokensPerRun, tokensPerDay given[int]
 	trajectory                 given[bool]
+	// budgets are the claims of all that match the task.
+	budgets []*claim
+}
+
+func refuseEmptyBudget(s taskSetting, field value) {
+	if s.block == egress.BudgetSetting && field.node != nil {
+		field.fail("has no value", "give a number of tokens, or 0 for no bound")
+	}
+}
+
+// budgetClaim keeps a misspelt match from leaving an agent unbounded unnoticed.
+func budgetClaim(s taskSetting, field value) *claim {
+	if s.block != egress.BudgetSetting || field.node.Value == "0" {
+		return nil
+	}
+	return &claim{warningAt(field.position(), "this budget bounds nothing: it matches no task that reaches a Model's host or a provider's",
+		"correct the match, or give the tasks a Model; for another host, set its provider's baseUrl")}
+}
+
+func (list assignments) claims() (all []*claim) {
+	for _, given := range list {
+		if given.bounds != nil {
+			all = append(all, given.bounds)
+		}
+	}
+	return all
 }
 
 // tokens reads a budget. 0 takes back an earlier one.
@@ -40,11 +66,12 @@ func meterModelHosts(policy egress.Policy, model *Model, meter egress.Meter) (me
 	return policy, leaky
 }
 
-// checkMeter refuses a budget or a trajectory that nothing would enforce.
-func (c *choices) checkMeter() {
+// checkMeter refuses a budget or a trajectory that nothing would enforce. It returns the claims that need no more words.
+func (c *choices) checkMeter() []*claim {
 	if c.Egress.Meter() != (egress.Meter{}) {
-		return
+		return c.budgets
 	}
+	known := len(c.problems)
 	refuse := func(setting string, isOn bool, from origin) {
 		if isOn && !from.isDefault {
 			c.cannotWork(setting, from, "reaches neither a Model's host nor a provider's", "give it a Model that its Gateway allows, or narrow the match")
@@ -53,4 +80,8 @@ func (c *choices) checkMeter() {
 	refuse("budget.tokensPerRun", c.tokensPerRun.value > 0, c.tokensPerRun.origin)
 	refuse("budget.tokensPerDay", c.tokensPerDay.value > 0, c.tokensPerDay.origin)
 	refuse("trajectory", c.trajectory.value, c.trajectory.origin)
+	if len(c.problems) > known || !c.meter().HasBudget() {
+		return c.budgets
+	}
+	return nil
 }

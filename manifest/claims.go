@@ -1,12 +1,12 @@
 package manifest
 
-// claim is what an entry expects of at least one Gateway, with the diagnostic for when none meets it.
+// claim is what an entry expects of at least one Gateway or task, with the diagnostic for when none meets it.
 type claim struct{ Diagnostic }
 
 // claims knows which claims are unmet, without a pass over all of them.
 type claims struct {
 	made, unmet set[*claim]
-	// meeting counts the Gateways that meet each claim, made or withdrawn.
+	// meeting counts the objects that meet each claim, made or withdrawn.
 	meeting map[*claim]int
 }
 
@@ -28,7 +28,7 @@ func (c claims) withdraw(list []*claim) {
 	}
 }
 
-// count notes that one more Gateway, or one less, meets the claims.
+// count notes that one more object, or one less, meets the claims.
 func (c claims) count(list []*claim, change int) {
 	for _, one := range list {
 		c.meeting[one] += change

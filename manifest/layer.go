@@ -105,6 +105,7 @@ type layers struct {
 func (l *layers) swap(before, now *layer) {
 	for _, entry := range orZero(before).tasks {
 		l.tasks.remove(entry)
+		l.claims.withdraw(entry.gives.claims())
 	}
 	for _, entry := range orZero(before).gateways {
 		l.gateways.remove(entry)
@@ -112,6 +113,7 @@ func (l *layers) swap(before, now *layer) {
 	}
 	for _, entry := range orZero(now).tasks {
 		l.tasks.add(entry)
+		l.claims.make(entry.gives.claims())
 	}
 	for _, entry := range orZero(now).gateways {
 		l.gateways.add(entry)

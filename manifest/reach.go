@@ -98,6 +98,8 @@ func (b *reachBuilder) admit(need egress.Rule) bool {
 		return false
 	case !found:
 		b.exact[at] = need
+	case need.Headers != nil && allowed.Protocol == egress.TCP:
+		b.problem = max(b.problem, "needs a key added at "+need.Target()+", which the tcp setting of "+b.gateway.Key.String()+" passes on unread")
 	case need.Headers != nil && allowed.Headers == nil:
 		if otherFound && targetOf(other) == at {
 			b.clash(need)

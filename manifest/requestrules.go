@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,7 +57,7 @@ func (v value) requestRules() map[string]hostRequests {
 		host, isValid := f.get("host").required().namedHost()
 		reader := permitReader{lines: map[string]Position{}}
 		reader.readAllow(f.get("allow"))
-		reader.readGit(f.get("git"))
+		reader.readGit(f.get("git"), host)
 		reader.readTools(f.get("tools"), f.get("paths"))
 		if reader.count == 0 {
 			item.fail("allows no request", "give it allow, git or tools, or take the host out of the Gateway")
@@ -92,6 +94,9 @@ func (r *permitReader) add(v value, example string, read func(text string) (egre
 		return
 	}
 	permit, err := read(v.word())
+	if strings.HasPrefix(v.word(), "!") {
+		err = errors.New("rules can only allow, so list all that may be done")
+	}
 	if err == nil {
 		// Stored policies hold the text, so it must be read back.
 		_, err = egress.ParsePermit(permit.String())
@@ -103,20 +108,36 @@ func (r *permitReader) add(v value, example string, read func(text string) (egre
 	r.permits, r.lines[permit.String()] = append(r.permits, permit), v.position()
 }
 
+var (
+	namedSegment = regexp.MustCompile(`/:|[{}]`)
+	usualMethods = []string{"*", "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", egress.WebSocket}
+)
+
 func (r *permitReader) readAllow(list value) {
 	for _, item := range list.list() {
 		r.add(item, `"GET /repos/acme/app/**"`, func(text string) (egress.Permit, error) {
 			method, path, _ := strings.Cut(strings.TrimSpace(text), " ")
+			if namedSegment.MatchString(path) {
+				return egress.Permit{}, errors.New(`"*" stands for a segment, where other tools have {name} or :name`)
+			}
+			if !slices.Contains(usualMethods, method) && method == strings.ToUpper(method) {
+				item.warn("has the unusual method "+quote(method), DidYouMean(method, usualMethods))
+			}
 			return egress.PlainPermit(method, strings.TrimSpace(path))
 		})
 	}
 }
 
-func (r *permitReader) readGit(list value) {
+func (r *permitReader) readGit(list value, host string) {
 	for _, item := range list.list() {
 		f := item.fields("repo", "push")
 		known := len(r.permits)
-		r.add(f.get("repo"), "acme/app", egress.FetchPermit)
+		r.add(f.get("repo"), "acme/app", func(repo string) (egress.Permit, error) {
+			if host != "" && strings.HasPrefix(repo, host+"/") {
+				return egress.Permit{}, errors.New("a repository is the path after the host")
+			}
+			return egress.FetchPermit(repo)
+		})
 		branches := f.get("push").list()
 		if len(r.permits) == known {
 			continue

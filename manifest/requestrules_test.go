@@ -67,22 +67,27 @@ func TestRequestRulesStayWhenAURLChangesTheProtocol(t *testing.T) {
 func TestFaultyRequestRulesAreErrors(t *testing.T) {
 	rules := func(text string) string { return "gateways: [{match: {name: g}, requests: [{" + text + "}]}]" }
 	for config, want := range map[string]string{
-		rules("host: b.org, allow: [GET /]"):                 "no Gateway that the entry matches allows b.org",
-		rules("host: '*.com', allow: [GET /]"):               "must be one host's name",
-		rules("host: 'a.com:443', allow: [GET /]"):           "its rules hold on every port",
-		rules("host: a.com"):                                 "allows no request",
-		rules("host: a.com, allow: [get /]"):                 "one word in capitals",
-		rules("host: a.com, allow: [GET a]"):                 `does not start with "/"`,
-		rules("host: a.com, allow: ['GET /a?b']"):            "allows any query",
-		rules("host: a.com, allow: ['GET /**/a']"):           "the whole last segment",
-		rules("host: a.com, allow: [GET /a/../b]"):           `".." segment`,
-		rules("host: a.com, git: [{repo: 'https://a.com'}]"): "the path after the host",
-		rules("host: a.com, git: [{repo: a, push: [a b]}]"):  "not the name of a branch",
-		rules("host: a.com, tools: [a], allow: ['* /**']"):   "every MCP tool",
-		rules("host: a.com, allow: [GET /], paths: [/a]"):    "there are no tools",
-		"gateways: [{match: {}, tcp: [db.com]}]":             "one host and one port",
-		"gateways: [{match: {}, tcp: ['*.com:22']}]":         "one host and one port",
-		"tasks: [{match: {}, budget: {tokensPerDay: 5}}]":    "reaches neither a Model's host nor a provider's",
+		rules("host: b.org, allow: [GET /]"):                    "no Gateway that the entry matches allows b.org",
+		rules("host: '*.com', allow: [GET /]"):                  "must be one host's name",
+		rules("host: 'a.com:443', allow: [GET /]"):              "its rules hold on every port",
+		rules("host: a.com"):                                    "allows no request",
+		rules("host: a.com, allow: [get /]"):                    "one word in capitals",
+		rules("host: a.com, allow: [GET a]"):                    `does not start with "/"`,
+		rules("host: a.com, allow: ['GET /a?b']"):               "allows any query",
+		rules("host: a.com, allow: ['GET /**/a']"):              "the whole last segment",
+		rules("host: a.com, allow: [GET /a/../b]"):              `".." segment`,
+		rules("host: a.com, git: [{repo: 'https://a.com'}]"):    "the path after the host",
+		rules("host: a.com, git: [{repo: a, push: [a b]}]"):     "not the name of a branch",
+		rules("host: a.com, git: [{repo: a, push: ['!main']}]"): "can only allow",
+		rules("host: a.com, git: [{repo: a.com/a}]"):            "the path after the host",
+		rules("host: a.com, allow: ['GET /a/{id}']"):            "stands for a segment",
+		rules("host: a.com, allow: ['GET /a/:id']"):             "stands for a segment",
+		"defaults: {budget: {tokensPerRun: }}":                  "has no value",
+		rules("host: a.com, tools: [a], allow: ['* /**']"):      "every MCP tool",
+		rules("host: a.com, allow: [GET /], paths: [/a]"):       "there are no tools",
+		"gateways: [{match: {}, tcp: [db.com]}]":                "one host and one port",
+		"gateways: [{match: {}, tcp: ['*.com:22']}]":            "one host and one port",
+		"tasks: [{match: {}, budget: {tokensPerDay: 5}}]":       "reaches neither a Model's host nor a provider's",
 
 		"gateways: [{match: {name: g}, tcp: ['a.com:22'], requests: [{host: a.com, allow: [GET /]}]}]": "would get round the request rules",
 		"gateways: [{match: {name: h}, add: ['*:80'], requests: [{host: a.com, allow: [GET /]}]}]":     "both in cleartext and with TLS",
@@ -93,4 +98,17 @@ func TestFaultyRequestRulesAreErrors(t *testing.T) {
 			t.Errorf("%s: want only %q, got %v", config, want, result.Errors)
 		}
 	}
+}
+
+func TestABudgetThatBoundsNothingIsNamed(t *testing.T) {
+	const warning = "this budget bounds nothing"
+	unmetered := hosts("default/g", "a.com") + task("gateway: {name: g}")
+	for config, manifests := range map[string]string{
+		"tasks: [{match: {name: tt}, budget: {tokensPerRun: 5}}]": object("Model", "m", "provider: openai") + task(""),
+		"defaults: {budget: {tokensPerDay: 5}}":                   unmetered,
+	} {
+		mentions(t, load(files{"axsync.yaml": config, "a.yaml": manifests}).Warnings, warning)
+	}
+	bounded := load(files{"axsync.yaml": "defaults: {budget: {tokensPerDay: 5}}", "a.yaml": unmetered + object("Model", "m", "provider: openai") + object("Task", "u", "")})
+	equal(t, len(bounded.Warnings), 0)
 }

@@ -118,6 +118,7 @@ func (r *resolver) task(n *node, doc *document) *Task {
 	p := r.parts(n, doc, chosen)
 	waitsFor := orZero(r.graph.dependencies.assign(n, chosen.dependsOn))
 	if p.incomplete {
+		n.meets = chosen.budgets
 		return nil
 	}
 	task := &chosen.Task
@@ -146,7 +147,7 @@ func (r *resolver) task(n *node, doc *document) *Task {
 		n.fail(errorAt(doc.Position, n.key.String()+" "+reach.problem, ""))
 	}
 	chosen.checkTokens()
-	chosen.checkMeter()
+	n.meets = chosen.checkMeter()
 	for _, problem := range chosen.problems {
 		n.fail(problem)
 	}

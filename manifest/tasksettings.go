@@ -98,6 +98,8 @@ type assignment struct {
 	setting string
 	at      Position
 	assign  func(*choices)
+	// bounds is set for a budget. It claims that the budget bounds some task.
+	bounds *claim
 }
 
 // assignments are the settings that one entry gives.
@@ -106,6 +108,9 @@ type assignments []assignment
 func (list assignments) applyTo(c *choices) {
 	for _, given := range list {
 		given.assign(c)
+		if given.bounds != nil {
+			c.budgets = append(c.budgets, given.bounds)
+		}
 	}
 }
 
@@ -145,12 +150,13 @@ func readTaskSettings(entry fields) assignments {
 		}
 		field := blocks[s.block].get(s.name)
 		if !field.isSet() {
+			refuseEmptyBudget(s, field)
 			continue
 		}
 		// Empty text is read for its errors, and leaves an earlier value standing.
 		assign := s.read(field)
 		if !field.is(yaml.ScalarNode) || field.node.Value != "" {
-			list = append(list, assignment{s.path, field.position(), assign})
+			list = append(list, assignment{s.path, field.position(), assign, budgetClaim(s, field)})
 		}
 	}
 	return list

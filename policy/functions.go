@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,12 +16,15 @@ import (
 const (
 	withinFunction   = "within"
 	quantityFunction = "quantity"
+	mayFunction      = "may"
 )
 
 func functions() []cel.EnvOption {
 	return []cel.EnvOption{
 		cel.Function(withinFunction,
 			cel.MemberOverload("string_within_string", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, cel.BinaryBinding(within))),
+		cel.Function(mayFunction,
+			cel.MemberOverload("task_may_string", []*cel.Type{taskSchema.celType, cel.StringType}, cel.BoolType, cel.BinaryBinding(may))),
 		cel.Function(quantityFunction,
 			cel.Overload("quantity_string", []*cel.Type{cel.StringType}, cel.DoubleType, cel.UnaryBinding(quantity))),
 	}
@@ -41,6 +45,19 @@ func within(target, pattern ref.Val) ref.Val {
 		}
 	}
 	return types.Bool(parsed.Covers(host, port))
+}
+
+// may reports whether a task can do any of an entry such as "a.com:443 push acme/app main", by a
+// request rule or for lack of any.
+func may(subject, entry ref.Val) ref.Val {
+	target, right := egress.SplitEntry(string(entry.(types.String)))
+	endpoint, endpointErr := egress.ParseEndpoint(target)
+	permit, permitErr := egress.ParsePermit(right)
+	if endpointErr != nil || permitErr != nil || egress.IsWildcard(endpoint.Target()) {
+		return types.NewErr(`may needs one host and port, and a request rule, as in "github.com:443 push acme/app main"`)
+	}
+	rules := subject.(*record).source.(task).Egress.Reaching(endpoint.Host, endpoint.Port)
+	return types.Bool(slices.ContainsFunc(rules, func(rule egress.Rule) bool { return len(rule.Requests.Sharing(permit)) > 0 }))
 }
 
 // quantity gives cores or bytes, like the limits that it is compared with.

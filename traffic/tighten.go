@@ -188,7 +188,7 @@ func (t *tightening) narrowRequests(host string, flows []flow, next, whole egres
 	for _, f := range flows {
 		requests, isWhole := requestsTo(f.HostTraffic, today)
 		if !isWhole {
-			t.note("%s: its request rules stay as they are, since the log does not show all that was asked of it.", host)
+			t.note("%s: its request rules stay as they are, since the log does not show all that was asked of it. If it was passed on unread before, give --since a later time.", host)
 			return nil
 		}
 		for _, request := range requests {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -47,11 +46,8 @@ func (r askedRequest) question(text string) (question report.Question, err error
 	if question.Host, question.Port, err = parseEndpoint(address.Hostname() + ":" + port); err != nil {
 		return question, err
 	}
-	request, err := r.at(cmp.Or(address.EscapedPath(), "/"), address.RawQuery)
-	if err != nil {
-		return question, fmt.Errorf("a host with request rules refuses that, and any other takes it: %w", err)
-	}
-	question.Request = &request
+	request, unclear := r.at(cmp.Or(address.EscapedPath(), "/"), address.RawQuery)
+	question.Request, question.Unclear = &request, unclear
 	return question, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
@@ -18,8 +19,8 @@ func (t *Terminal) Approval(approval state.Approval) {
 		heading = "Change " + approval.ID + " was approved by " + Plain(approval.By) + ":"
 	}
 	t.line("%s %s", t.yellow.Render(heading), Plain(approval.Summary))
-	for _, host := range approval.Hosts {
-		t.edit("  ", reachEdit{granted: true, target: host}, 0, "")
+	for _, edit := range editsOf(egress.Change{Added: approval.Hosts}) {
+		t.edit("  ", edit, 0, "")
 	}
 	for _, credential := range approval.Credentials {
 		t.line("  %s", t.green.Render("+ the credential "+Plain(credential)))

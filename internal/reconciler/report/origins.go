@@ -21,6 +21,7 @@ func trace(groups []reachGroup, fleet *manifest.Fleet) []reachGroup {
 		gateway := fleet.Gateways.Get(manifest.Key{Kind: manifest.KindGateway, Atespace: atespace, Name: name})
 		for i, line := range group.lines {
 			group.lines[i].origins = line.originsIn(fleet, gateway)
+			group.lines[i].kept = line.keptIn(gateway)
 		}
 	}
 	return groups
@@ -81,6 +82,8 @@ func (l reachLine) originText() string {
 		return ""
 	case l.granted:
 		return "from " + strings.Join(routes, ", ")
+	case l.right == egress.OtherRequests:
+		return "by the rules at " + routes[0]
 	}
 	return "removed at " + routes[0]
 }

@@ -100,6 +100,9 @@ func (t *Terminal) reach(group reachGroup) {
 	}
 	for _, line := range group.lines {
 		t.edit("    ", line.reachEdit, width, "  "+line.audience())
+		if len(line.kept) > 0 {
+			t.line("      %s", line.keptText())
+		}
 		if origin := line.originText(); origin != "" {
 			t.line("      %s", t.faint.Render(origin))
 		}

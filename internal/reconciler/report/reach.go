@@ -100,7 +100,9 @@ type reachLine struct {
 	reachEdit
 	tasks   []*plan.Change
 	origins []manifest.Origin
-	use     *plan.Use
+	// kept is what stays of a lost right.
+	kept []egress.Permit
+	use  *plan.Use
 }
 
 func (g reachGroup) title() string {

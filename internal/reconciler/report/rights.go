@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/manifest"
 )
 
 // speltOut has the targets of which entries say all that they allow, so that a line for the
@@ -82,4 +83,28 @@ func rightAlert(right string, granted bool) string {
 		return "no budget"
 	}
 	return ""
+}
+
+// keptIn lists what the Gateway's rules still allow of a lost right. The gateway may be nil.
+func (l reachLine) keptIn(gateway *manifest.Gateway) (kept []egress.Permit) {
+	if l.granted || l.right == "" || gateway == nil {
+		return nil
+	}
+	endpoint := egress.EndpointOf(l.target)
+	lost, err := egress.ParsePermit(l.right)
+	for _, rule := range gateway.Egress.Reaching(endpoint.Host, endpoint.Port) {
+		switch {
+		case rule.Requests == nil:
+		case l.right == egress.OtherRequests:
+			kept = rule.Requests.Permits
+		case err == nil:
+			kept = rule.Requests.Sharing(lost)
+		}
+	}
+	return kept
+}
+
+func (l reachLine) keptText() string {
+	const maxShown = 10
+	return "but may still " + firstOf(l.kept, maxShown, "; ", func(permit egress.Permit) string { return Plain(deed(permit.String())) })
 }

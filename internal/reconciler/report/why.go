@@ -37,6 +37,8 @@ type Question struct {
 	// Request is nil for a host alone. TLS is the scheme of its URL.
 	Request *egress.Request
 	TLS     bool
+	// Unclear says why a server could take the URL for another, if it could.
+	Unclear error
 }
 
 // allowing returns the rules of a policy that say yes.
@@ -44,7 +46,7 @@ func (q Question) allowing(policy egress.Policy) []egress.Rule {
 	if q.Request == nil {
 		return policy.Reaching(q.Host, q.Port)
 	}
-	if rule, isReached := policy.Match(q.Host, q.Port, q.TLS); isReached && rule.Requests.Allows(*q.Request) {
+	if rule, isReached := policy.Match(q.Host, q.Port, q.TLS); isReached && (rule.Requests == nil || q.Unclear == nil && rule.Requests.Allows(*q.Request)) {
 		return []egress.Rule{rule}
 	}
 	return nil
@@ -81,7 +83,9 @@ func permitsOf(rule egress.Rule, gateway *manifest.Gateway, request *egress.Requ
 func NewWhy(fleet *manifest.Fleet, task *manifest.Task, question Question) Why {
 	host, port, gateway := question.Host, question.Port, fleet.GatewayOf(task)
 	why := Why{Task: task.Key, Host: host, Port: port, Rules: []WhyRule{}, question: question}
-	if question.Request != nil {
+	if question.Unclear != nil {
+		why.Request = "that request"
+	} else if question.Request != nil {
 		why.Request = question.Request.String()
 	}
 	for _, rule := range question.allowing(task.Egress) {
@@ -93,6 +97,9 @@ func NewWhy(fleet *manifest.Fleet, task *manifest.Task, question Question) Why {
 	if rule, isReached := task.Egress.Match(host, port, question.TLS); isReached && rule.Requests != nil {
 		line, _ := gateway.RightLine(rule.Target() + " " + egress.OtherRequests)
 		why.Reason = fmt.Sprintf("the request rules for %s (%s) do not list it", host, placeOf(line.Position))
+		if question.Unclear != nil {
+			why.Reason = fmt.Sprintf("%s has request rules (%s), and %v", host, placeOf(line.Position), question.Unclear)
+		}
 		return why
 	}
 	if others := task.Egress.Reaching(host, port); others != nil {

@@ -59,7 +59,8 @@ func (n *namespaces) Ended(actor *ateapi.ResourceMetadata, template *ateapi.Acto
 func (n *namespaces) withSpending(status *launch.Status, actor *ateapi.ResourceMetadata, container *ateapi.Container) *launch.Status {
 	run, err := n.gateway.Ledger.Run(actor.Atespace+"/"+actor.Name, runOf(actor.Uid, container))
 	if status != nil && err == nil {
-		addSpending(status, run)
+		tokens, spent := run.Standing()
+		addSpending(status, tokens, spent)
 	}
 	return status
 }

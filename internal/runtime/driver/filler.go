@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/axsync/axsync/internal/runtime/ledger"
+	"github.com/axsync/axsync/internal/runtime/gateway"
 	"github.com/axsync/axsync/internal/runtime/room"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
 	"github.com/axsync/axsync/launch"
@@ -22,7 +22,7 @@ var errFilledDisk = errors.New("it was stopped because it filled the runtime's d
 type confined struct {
 	*sandbox.Sandbox
 	name   string
-	run    *ledger.Run
+	link   *gateway.Link
 	filled atomic.Bool
 }
 

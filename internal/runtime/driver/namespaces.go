@@ -84,7 +84,7 @@ func (n *namespaces) Start(ctx context.Context, actor *ateapi.ResourceMetadata, 
 	if err != nil {
 		return nil, err
 	}
-	box := &confined{Sandbox: started, name: actor.Atespace + "/" + actor.Name, run: link.Run()}
+	box := &confined{Sandbox: started, name: actor.Atespace + "/" + actor.Name, link: link}
 	n.track(actor.Uid, box)
 	if reason := box.Unenforced(); reason != "" {
 		n.warn.Do(func() { n.logger.Warn(reason) })

@@ -47,8 +47,14 @@ func (l *Link) endRequest(w *loggedRequest, t target) {
 	if result.Refusal.Spent {
 		refused.reason = BudgetSpent
 	}
+	if !result.Refusal.Spent && w.entry.Status != http.StatusSwitchingProtocols {
+		l.run.Withdraw(&w.entry)
+	}
 	l.noteRefusal(w, t, refused)
 }
+
+// Meter is the task's budget as it is now.
+func (l *Link) Meter() egress.Meter { return l.actor.currentPolicy().Meter() }
 
 // Run is the record of the link's run.
 func (l *Link) Run() *ledger.Run { return l.run }

@@ -167,3 +167,11 @@ func (r *Run) Standing() (*extras.Tokens, Spent) {
 	defer r.account.mu.Unlock()
 	return r.tokens, r.spent
 }
+
+// StillSpent says which budget a call would be refused for now, if any.
+func (r *Run) StillSpent(limits egress.Meter) Spent {
+	r.account.mu.Lock()
+	defer r.account.mu.Unlock()
+	r.account.turnTo(dayOf(r.account.ledger.now().UnixNano()))
+	return r.spentWith(0, limits)
+}

@@ -175,6 +175,29 @@ func TestASecretInAPathIsNotKept(t *testing.T) {
 	}
 }
 
+func TestUsesAreThoseSinceTheTimeThatWereNotRefused(t *testing.T) {
+	r := newRig(t)
+	run := r.run("a/one", 1)
+	r.get(run, "api.test", "/old")
+	unread := &extras.Request{Time: r.now().UnixNano(), Host: "api.test", Port: 443}
+	run.Begin(unread)
+	run.End(unread)
+	r.elapsed.Add(int64(time.Hour))
+	r.get(run, "api.test", "/new")
+	refused := &extras.Request{Time: r.now().UnixNano(), Host: "api.test", Port: 443, Method: "POST", Path: "/refused"}
+	run.Begin(refused)
+	run.Withdraw(refused)
+	run.End(refused)
+	for since, want := range map[time.Duration]string{2 * time.Hour: "1 /new /old", time.Minute: "0 /new"} {
+		hosts := r.traffic(since).Hosts
+		got := fmt.Sprint(hosts[0].Connections)
+		for _, use := range hosts[0].Uses {
+			got += " " + use.Path
+		}
+		same(t, got, want)
+	}
+}
+
 func TestATaskWithTooManyHostsIsNamed(t *testing.T) {
 	r := newRig(t)
 	run := r.run("a/crawler", 1)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"strings"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/extras"
 )
@@ -59,14 +60,30 @@ func (r *Run) Begin(entry *extras.Request) {
 	host := a.touch(to, entry.Time)
 	if entry.Method == "" {
 		host.connections++
-		return
+	} else {
+		host.requests++
 	}
-	host.requests++
+	a.countUses(host, entry, +1, entry.Time)
+}
+
+// Withdraw takes back the count of a request that was refused after it had begun.
+func (r *Run) Withdraw(entry *extras.Request) {
+	a := r.account
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if host := a.touch(endpointOf(entry), entry.Time); host.requests > 0 {
+		host.requests--
+		a.countUses(host, entry, -1, entry.Time)
+	}
+}
+
+// countUses counts a connection as the use that has no method.
+func (a *account) countUses(host *hostRow, entry *extras.Request, count, now int64) {
 	if len(entry.Actions) == 0 {
-		a.countUse(host, entry, "")
+		a.countUse(host, entry, "", count, now)
 	}
 	for _, action := range entry.Actions {
-		a.countUse(host, entry, action)
+		a.countUse(host, entry, action, count, now)
 	}
 }
 
@@ -78,7 +95,9 @@ func (r *Run) End(entry *extras.Request) {
 	if a.open[to] == 0 {
 		delete(a.open, to)
 	}
-	a.touch(to, entry.Time+entry.Duration)
+	if host := a.touch(to, entry.Time+entry.Duration); entry.Method == "" {
+		a.countUses(host, entry, 0, entry.Time+entry.Duration)
+	}
 	a.mu.Unlock()
 	r.Log(entry)
 }
@@ -101,7 +120,7 @@ func (a *account) touch(to endpoint, now int64) *hostRow {
 	return host
 }
 
-func (a *account) countUse(host *hostRow, entry *extras.Request, action string) {
+func (a *account) countUse(host *hostRow, entry *extras.Request, action string, count, now int64) {
 	path, action := substrate.MaskPath(entry.Path), maskedAction(action)
 	key := use{host.endpoint, printable(entry.Method, maxMethodBytes), printable(path, maxTextBytes), printable(action, maxTextBytes)}
 	row := a.uses[key]
@@ -117,8 +136,8 @@ func (a *account) countUse(host *hostRow, entry *extras.Request, action string) 
 		a.uses[key] = row
 		host.uses++
 	}
-	row.count++
-	row.last = max(row.last, entry.Time)
+	row.count += count
+	row.last = max(row.last, now)
 	a.change(row)
 }
 
@@ -189,7 +208,13 @@ func (l *Ledger) Traffic(query *extras.ListTrafficRequest) (*extras.Traffic, err
 	return traffic, eachRow(l.db, `SELECT task, host, port, tls, method, path, action, sum(count), max(last) FROM uses
 		WHERE `+inScope(query.Scope)+` AND day >= ?3 GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY 1, 2, 3, 4, 5, 6, 7`,
 		args, []any{&k.task, &k.host, &k.port, &k.tls, &u.method, &u.path, &u.action, &u.count, &u.last}, func() bool {
-			if host := byKey[k]; host != nil {
+			// A socket that began earlier may still be open.
+			isRecent := u.last >= query.Scope.GetSince() || strings.HasPrefix(u.action, egress.WebSocket)
+			switch host := byKey[k]; {
+			case host == nil:
+			case u.method == "" && !isRecent && host.Requests > 0:
+				host.Connections = 0
+			case u.method != "" && isRecent && u.count > 0:
 				host.Uses = append(host.Uses, &extras.Use{Method: u.method, Path: u.path, Action: u.action, Count: u.count, Last: u.last})
 			}
 			return true

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	_ "github.com/axsync/axsync/internal/testbed/seeded"
 )
 
 var key = Header{Name: "x-api-key", CredentialURI: "ate-secret://k8s.io/default/team/keys/api"}

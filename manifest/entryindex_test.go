@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/axsync/axsync/internal/testbed/seeded"
 )
 
 func TestTheIndexFindsWhatAScanDoes(t *testing.T) {

@@ -2,11 +2,9 @@ package manifest_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -17,13 +15,6 @@ import (
 
 	"github.com/axsync/axsync/manifest"
 )
-
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 // snapshot describes each object as text: what counts as a change, and what does not.
 type snapshot struct{ Meaning, Places map[manifest.Key]string }

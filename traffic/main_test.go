@@ -1,10 +1,8 @@
 package traffic
 
 import (
-	"flag"
 	"fmt"
 	"strings"
-	"testing"
 	"testing/fstest"
 	"time"
 
@@ -13,13 +11,6 @@ import (
 )
 
 var now = time.Date(2030, 6, 10, 12, 0, 0, 0, time.UTC)
-
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 type failer interface {
 	Helper()

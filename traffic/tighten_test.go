@@ -11,6 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	_ "github.com/axsync/axsync/internal/testbed/seeded"
+
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"

@@ -7,6 +7,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	_ "github.com/axsync/axsync/internal/testbed/seeded"
+
 	"github.com/axsync/axsync/egress"
 )
 

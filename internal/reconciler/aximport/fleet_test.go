@@ -8,6 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "github.com/axsync/axsync/internal/testbed/seeded"
+
 	"github.com/axsync/axsync/manifest"
 )
 

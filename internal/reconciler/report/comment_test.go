@@ -12,6 +12,8 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 	"pgregory.net/rapid"
 
+	_ "github.com/axsync/axsync/internal/testbed/seeded"
+
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"

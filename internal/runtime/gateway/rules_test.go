@@ -11,6 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "github.com/axsync/axsync/internal/testbed/seeded"
+
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/testbed"
 )

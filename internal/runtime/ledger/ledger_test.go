@@ -179,12 +179,12 @@ func TestUsesAreThoseSinceTheTimeThatWereNotRefused(t *testing.T) {
 	r := newRig(t)
 	run := r.run("a/one", 1)
 	r.get(run, "api.test", "/old")
-	unread := &extras.Request{Time: r.now().UnixNano(), Host: "api.test", Port: 443}
+	unread := &extras.Request{Time: r.now().UnixNano(), Host: "api.test", Port: 443, Tls: true}
 	run.Begin(unread)
 	run.End(unread)
 	r.elapsed.Add(int64(time.Hour))
 	r.get(run, "api.test", "/new")
-	refused := &extras.Request{Time: r.now().UnixNano(), Host: "api.test", Port: 443, Method: "POST", Path: "/refused"}
+	refused := &extras.Request{Time: r.now().UnixNano(), Host: "api.test", Port: 443, Tls: true, Method: "POST", Path: "/refused"}
 	run.Begin(refused)
 	run.Withdraw(refused)
 	run.End(refused)

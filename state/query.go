@@ -17,6 +17,8 @@ type Query struct {
 	// Task is a name, and Atespace that of the objects.
 	Task, Atespace string
 	Since          time.Time
+	// Keep, if set, is asked about each whole entry first.
+	Keep func(Apply) bool
 }
 
 // Search returns up to limit entries, newest first, each with only the changes that the query
@@ -49,6 +51,9 @@ func (q Query) Search(ctx context.Context, store Store, owner Owner, limit int) 
 func (q Query) AsksForChanges() bool { return q.Host != nil || q.Task != "" }
 
 func (q Query) choose(entry Apply) (_ Apply, matches bool) {
+	if q.Keep != nil && !q.Keep(entry) {
+		return entry, false
+	}
 	if !q.AsksForChanges() {
 		return entry, true
 	}

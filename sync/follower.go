@@ -156,6 +156,9 @@ func (f *follower) judge(ctx context.Context, read time.Time) *snapshot {
 		}
 		f.loop.Log.Error(verdict, "commit", display.ShortCommit(f.tip.commit), "error", cause)
 		next.Rejected = &Report{Commit: f.tip.commit, Stage: Invalid, Message: cause.Error()}
+		if loaded != nil {
+			next.Rejected.Errors = loaded.Errors
+		}
 		if last.Readable != nil && next.Readable != last.Readable {
 			next.Changed, next.Whole = changedReach(last.Readable, next.Readable), loaded.Whole
 		}

@@ -44,6 +44,10 @@ type Report struct {
 	FailedRuns []FailedRun
 	// Deferred says that an Applying commit waits for an approval, an earlier environment, or the end of a freeze or a rollback.
 	Deferred bool
+	// Frozen says that a freeze, by a command or by the calendar, defers a change.
+	Frozen bool
+	// Errors are all that an Invalid commit's files have, of which Message names the first.
+	Errors []manifest.Diagnostic
 	// Waiting are the objects whose change is deferred, and Changed those that the commit changes.
 	Waiting, Changed []manifest.Key
 	// RulesWait says that a loosening of the policy is deferred.
@@ -60,6 +64,7 @@ type FailedRun struct {
 
 func (b *backlog) report(good *Loaded, isStarting bool) Report {
 	report := Report{Commit: good.Commit, Drift: b.unhealed(), FailedRuns: b.failedRuns, Stage: Applying, Waiting: b.deferred, Changed: good.Changed, RulesWait: b.refusal(plan.RulesRule) != nil}
+	report.Frozen = b.refusal(plan.FreezeRule) != nil
 	switch failures := b.failures(); {
 	case len(failures) > 0:
 		report.Stage, report.Message = Incomplete, andMore(failures[0], len(failures))

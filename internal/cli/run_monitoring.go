@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/axsync/axsync/internal/reconciler/review"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/reconciler/telemetry"
 	"github.com/axsync/axsync/internal/reconciler/web"
 	"github.com/axsync/axsync/internal/reconciler/web/page"
@@ -70,7 +71,9 @@ func (m monitoring) attach(loop *sync.Loop, server *web.Server, reviews *review.
 	loop.Outages = tellEach(loop.Outages, fleet.Outages, metrics.Outages)
 	loop.Progress, loop.Revoked = fleet.Progress, metrics.Revoked
 
-	if m.page.View = fleet; reviews != nil {
+	m.page.View, m.page.Commits = fleet, loop.Repository
+	_, m.page.Watches = loop.Source.(*source.Dir)
+	if reviews != nil {
 		m.page.Pulls = reviews.Open
 	}
 	server.Handle("GET /metrics", metrics.Handler())

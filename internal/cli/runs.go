@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -73,7 +72,7 @@ func (a *app) runs(ctx context.Context, target sync.Target, args []string) error
 	slices.Reverse(listed.Items)
 	rows := [][]string{{"RUN", "CAUSE", "STARTED", "DURATION", "EXIT", "REASON", "TOKENS", "INPUTS"}}
 	for _, run := range listed.Items {
-		rows = append(rows, runRow(run))
+		rows = append(rows, report.RunRow(run))
 	}
 	lines := columns(rows, "It has not run yet.")
 	if schedule := manifest.ScheduleOf(runs.Recorded.Series.RunRules); schedule != nil {
@@ -88,21 +87,6 @@ func (a *app) runs(ctx context.Context, target sync.Target, args []string) error
 		lines = append(lines, next)
 	}
 	return a.printLines(listed, lines)
-}
-
-func runRow(run launch.RunSummary) []string {
-	started, duration, exit, tokens := "-", "-", "-", "-"
-	if !run.Started.IsZero() {
-		started = run.Started.Format(time.RFC3339)
-		duration = max(0, cmp.Or(run.Finished, time.Now()).Sub(run.Started)).Truncate(time.Second).String()
-	}
-	if run.ExitCode != nil {
-		exit = strconv.Itoa(*run.ExitCode)
-	}
-	if sum := run.Usage.PromptTokens + run.Usage.CompletionTokens; sum > 0 {
-		tokens = strconv.FormatInt(sum, 10)
-	}
-	return []string{strconv.Itoa(run.Number), string(run.Cause), started, duration, exit, run.Reason, tokens, cmp.Or(strings.Join(run.Inputs, ","), "-")}
 }
 
 func runFlag(command *cobra.Command, run *uint, usage string) {

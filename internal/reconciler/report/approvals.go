@@ -34,7 +34,7 @@ func (t *Terminal) Approval(approval state.Approval) {
 	if approval.By == "" {
 		t.line("  To approve exactly this change: axsync approve %s", approval.ID)
 	}
-	if approvers := approversText(approval.Approvers, Plain); approvers != "" && approval.By == "" {
+	if approvers := ApproversText(approval.Approvers, Plain); approvers != "" && approval.By == "" {
 		t.line("  A review of its pull request counts too, by %s", approvers)
 	}
 	t.line("")
@@ -49,8 +49,8 @@ func tasksOf(approval state.Approval, limit int, show func(string) string) strin
 	return text
 }
 
-// approversText is empty if a rule names nobody, so that no review can meet it.
-func approversText(lists [][]string, show func(string) string) string {
+// ApproversText is empty if a rule names nobody, so that no review can meet it.
+func ApproversText(lists [][]string, show func(string) string) string {
 	if slices.ContainsFunc(lists, func(list []string) bool { return len(list) == 0 }) {
 		return ""
 	}
@@ -69,7 +69,7 @@ func approvalPoint(approval *plan.Approval) string {
 	if approval.TaskCount > 0 {
 		text += " for " + tasksOf(approval.Approval, 1, Code)
 	}
-	return text + " (by " + cmp.Or(approversText(approval.Approvers, Code), "`axsync approve` after the merge") + ")"
+	return text + " (by " + cmp.Or(ApproversText(approval.Approvers, Code), "`axsync approve` after the merge") + ")"
 }
 
 func (t *Terminal) ruleChanges(changes []plan.RuleChange) {

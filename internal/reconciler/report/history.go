@@ -95,7 +95,15 @@ func (t *Terminal) Audit(entries []Entry) {
 }
 
 func detailsOf(change state.AppliedChange) string {
-	var details []string
+	details := EgressEdits(change)
+	if change.Error != "" {
+		details = append(details, "failed: "+change.Error)
+	}
+	return strings.Join(details, " ")
+}
+
+// EgressEdits words what a change granted and revoked. Each starts with + or -.
+func EgressEdits(change state.AppliedChange) (details []string) {
 	for _, edit := range editsOf(egress.Change{
 		Added: change.Granted, Removed: change.Revoked, Weakened: change.Weakened, Strengthened: change.Strengthened,
 		CredentialsAdded: change.CredentialsGranted, CredentialsRemoved: change.CredentialsRevoked,
@@ -111,10 +119,7 @@ func detailsOf(change state.AppliedChange) string {
 			details = append(details, text)
 		}
 	}
-	if change.Error != "" {
-		details = append(details, "failed: "+change.Error)
-	}
-	return strings.Join(details, " ")
+	return details
 }
 
 func (t *Terminal) objectHistory(key manifest.Key, history []state.Apply) {

@@ -107,7 +107,7 @@ func (t *Terminal) reach(group reachGroup) {
 			t.line("      %s", t.faint.Render(origin))
 		}
 		if line.use != nil {
-			t.line("      %s", useText(*line.use))
+			t.line("      %s", UseText(*line.use))
 		}
 	}
 }

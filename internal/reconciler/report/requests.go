@@ -27,7 +27,7 @@ func (t *RequestTable) Lines(requests []substrate.Request) (lines []string) {
 	for _, r := range requests {
 		rows = append(rows, []string{
 			r.Time.Local().Format(time.DateTime), r.Atespace + "/" + r.Task, strconv.Itoa(r.Run), r.Verdict, countOrDash(int64(r.Status)),
-			humanize.Bytes(uint64(r.SentBytes)), humanize.Bytes(uint64(r.ReceivedBytes)), countOrDash(r.Tokens.Total), requestText(r),
+			humanize.Bytes(uint64(r.SentBytes)), humanize.Bytes(uint64(r.ReceivedBytes)), countOrDash(r.Tokens.Total), RequestText(r),
 		})
 	}
 	for _, row := range rows {
@@ -51,8 +51,8 @@ func countOrDash(count int64) string {
 	return humanize.Comma(count)
 }
 
-// requestText leaves out the usual port of TLS.
-func requestText(r substrate.Request) string {
+// RequestText leaves out the usual port of TLS.
+func RequestText(r substrate.Request) string {
 	const tlsPort = 443
 	host := r.Host
 	if r.Port != 0 && (r.Port != tlsPort || !r.TLS) {

@@ -58,6 +58,14 @@ func deed(right string) string {
 	return "send " + right
 }
 
+// Rights words all that a rule allows beyond or short of plain reach.
+func Rights(rule egress.Rule) (lines []string) {
+	for _, right := range rule.Rights() {
+		lines = append(lines, "may "+deed(right))
+	}
+	return lines
+}
+
 // phrase gives "may now push to acme/app main", or "" for an edit that is about no right.
 func (e reachEdit) phrase() string {
 	switch {

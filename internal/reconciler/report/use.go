@@ -42,8 +42,8 @@ func Span(from, to time.Time) string {
 
 const underAnHour = "less than an hour"
 
-// useText gives "3 tasks made 1,204 requests to it in the last 7 days, the last 2 minutes ago".
-func useText(use plan.Use) string {
+// UseText gives "3 tasks made 1,204 requests to it in the last 7 days, the last 2 minutes ago".
+func UseText(use plan.Use) string {
 	span := Span(use.From, use.To)
 	within, unused := "in the last "+span, "unused for "+span
 	if span == underAnHour {
@@ -90,7 +90,7 @@ func usePoint(uses []plan.Use) string {
 		sums = append(sums, sum)
 	}
 	slices.SortStableFunc(sums, func(a, b plan.Use) int { return b.Last.Compare(a.Last) })
-	return firstOf(partition(sums, useText), maxPoints, ". ", func(alike []plan.Use) string {
-		return firstOf(alike, maxPoints, ", ", func(use plan.Use) string { return Code(use.Entry) }) + ": " + useText(alike[0])
+	return firstOf(partition(sums, UseText), maxPoints, ". ", func(alike []plan.Use) string {
+		return firstOf(alike, maxPoints, ", ", func(use plan.Use) string { return Code(use.Entry) }) + ": " + UseText(alike[0])
 	})
 }

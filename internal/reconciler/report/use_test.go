@@ -21,7 +21,7 @@ func TestUseText(t *testing.T) {
 		"use not known: the log does not show all that its tasks did": {From: now.Add(-7 * day), Incomplete: true},
 	} {
 		use.To = now
-		if got := useText(use); got != want {
+		if got := UseText(use); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -4,23 +4,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
+	stdsync "sync"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/axsync/axsync/internal/reconciler/report"
-	"github.com/axsync/axsync/internal/reconciler/review"
-	"github.com/axsync/axsync/internal/reconciler/web/page"
 	"github.com/axsync/axsync/internal/testbed"
 )
+
+// chromium is started once. Each test has a window of it.
+var chromium struct {
+	once stdsync.Once
+	ctx  context.Context
+	stop func()
+	err  error
+}
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if chromium.stop != nil {
+		chromium.stop()
+	}
+}
 
 type browser struct {
 	ctx context.Context
@@ -33,15 +44,26 @@ func newBrowser(t *testing.T) browser {
 	if err != nil {
 		testbed.Skip(t, "chromium is not installed")
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(allocator)
+	chromium.once.Do(func() {
+		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
+			chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+		chromium.ctx, _ = chromedp.NewContext(allocator) // Stopping the allocator ends it.
+		chromium.stop, chromium.err = stop, chromedp.Do(chromium.ctx)
+	})
+	testbed.Check(t, chromium.err)
+	ctx, closeTab := chromedp.NewContext(chromium.ctx)
 	t.Cleanup(closeTab)
-	return browser{ctx, t}
+	b := browser{ctx, t}
+	b.do(chromedp.EmulateViewport(desktop, 800))
+	// Otherwise only the newest tab is visible, and the others stop updating.
+	must(chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}))
+	return b
 }
+
+// The widths at which pages are checked.
+const phone, desktop = 360, 1280
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
@@ -53,7 +75,7 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 // finds waits until a JavaScript condition holds.
 func (b browser) finds(condition string) {
 	b.t.Helper()
-	testbed.Eventually(b.t, func() error {
+	await(b.t, func() error {
 		if holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")")); !holds {
 			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
 			return errors.Join(err, fmt.Errorf("%s does not hold in:\n%s", condition, text))
@@ -62,10 +84,31 @@ func (b browser) finds(condition string) {
 	})
 }
 
-func (b browser) reads(text string) {
+// reads waits until the visible text has each part, and none of those that start with "!".
+func (b browser) reads(parts ...string) {
 	b.t.Helper()
-	b.finds(fmt.Sprintf("document.readyState == 'complete' && document.body.innerText.includes(%q)", text))
+	await(b.t, func() error {
+		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.readyState == 'complete' ? document.body.innerText : ''"))
+		return errors.Join(err, has(strings.Join(strings.Fields(text), " "), parts))
+	})
 }
+
+func (b browser) open(r replica, path string, parts ...string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(r.root + path))
+	b.reads(parts...)
+}
+
+func (b browser) click(selector string) {
+	b.t.Helper()
+	b.finds(fmt.Sprintf("document.querySelector(%q).click() ?? true", selector))
+}
+
+// fits holds if nothing is cut off, no cell is squeezed away, and no number is broken in two.
+const fits = `document.documentElement.scrollWidth <= innerWidth
+	&& [...document.querySelectorAll('.card')].every(card => card.scrollWidth <= card.clientWidth)
+	&& [...document.querySelectorAll('td')].every(td => !td.textContent.trim() || !td.closest('tr').offsetParent || td.offsetWidth >= 8)
+	&& [...document.querySelectorAll('.phases b')].every(b => b.scrollWidth <= b.clientWidth && b.offsetHeight < 40)`
 
 // search deletes the slash, which chromedp types even when its keydown is cancelled.
 func search(text string) chromedp.Action[chromedp.Void] {
@@ -76,74 +119,4 @@ func (b browser) prefer(scheme string) {
 	must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 	}))
-}
-
-// photograph keeps a picture in $AXSYNC_TEST_PICTURES, if that is set.
-func (b browser) photograph(name string) {
-	if directory := os.Getenv("AXSYNC_TEST_PICTURES"); directory != "" {
-		if err := os.WriteFile(filepath.Join(directory, name+".png"), must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100))), 0o644); err != nil {
-			b.t.Error(err)
-		}
-	}
-}
-
-func TestInABrowser(t *testing.T) {
-	f := newFleet(t)
-	pull := review.Open{
-		Number: 7, Title: markup, Author: "contributor", Head: strings.Repeat("a", 40),
-		Verdict: &report.Verdict{Headline: "Agents gain reach", Reason: "2 to update"}, Plan: "Egress\n  + pypi.org:443\n  - " + markup + "\n",
-	}
-	b, r := newBrowser(t), f.follow(page.Config{Pulls: func() []review.Open { return []review.Open{pull} }})
-	r.shows("", "In sync", "62 Running")
-
-	t.Log("the page changes without a reload, and keeps the focus and what was typed")
-	b.do(chromedp.Navigate(r.URL), search("en.wiki"))
-	b.finds("window.unreloaded = true")
-	f.edit("gateways.yaml", "proxy.example.com", "docs.example.com", "Let the coding agents read the docs")
-	b.finds("document.querySelector('.picture').textContent.includes('docs.example.com:443')")
-	b.finds("window.unreloaded && document.activeElement.value == 'en.wiki'")
-
-	t.Log("the keyboard is enough")
-	b.do(chromedp.KeyEvent("pedia.org\r"))
-	b.reads("2 tasks can reach en.wikipedia.org")
-	b.do(chromedp.KeyEvent("gt"))
-	b.reads("1–50 of 63")
-	b.do(search("tria"))
-	b.finds("document.querySelectorAll('tbody tr').length == 1")
-	b.do(chromedp.KeyEvent(kb.ArrowDown + "\r"))
-	b.reads(markup)
-
-	t.Log("every page fits a phone, and follows the colour scheme")
-	for _, path := range []string{"", "tasks?q=i", "task?name=triage", "reach", "history", "pull?number=7", page.CommitPath(f.Git("rev-parse", "HEAD"))} {
-		name, _, _ := strings.Cut(path, "?")
-		b.do(chromedp.Navigate(r.URL+"/"+path), chromedp.EmulateViewport(1160, 700))
-		b.finds("document.querySelector('main h1') && !document.querySelector('main img')")
-		for scheme, background := range map[string]string{"light": "rgb(245, 246, 249)", "dark": "rgb(14, 17, 23)"} {
-			b.prefer(scheme)
-			b.finds(fmt.Sprintf("getComputedStyle(document.body).backgroundColor == %q", background))
-			b.photograph(scheme + "-" + name)
-		}
-		b.do(chromedp.EmulateViewport(375, 700))
-		b.finds("document.documentElement.scrollWidth <= 375 && [...document.querySelectorAll('.card')].every(card => card.scrollWidth <= card.clientWidth)")
-		b.photograph("phone-" + name)
-	}
-
-	t.Log("a page that is no longer current says so")
-	r.Close()
-	b.reads("axsync does not answer")
-}
-
-func TestABrowserStaysLiveBehindATokenAndAPrefix(t *testing.T) {
-	f := newFleet(t)
-	b, r := newBrowser(t), f.follow(page.Config{Access: page.Access{Token: token}})
-	proxy := httptest.NewServer(http.StripPrefix("/agents", r.Config.Handler))
-	defer proxy.Close()
-	b.do(chromedp.Navigate(strings.Replace(proxy.URL, "//", "//viewer:"+token+"@", 1) + "/agents/"))
-	b.reads("In sync")
-	f.edit("gateways.yaml", "proxy.example.com", "new.example.com", "Move the proxy")
-	b.reads("Move the proxy")
-	b.do(chromedp.KeyEvent("gt"))
-	b.reads("1–50 of 63")
-	b.do(search("tria"))
-	b.finds("document.querySelectorAll('tbody tr').length == 1")
 }

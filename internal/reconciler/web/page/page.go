@@ -1,9 +1,10 @@
 // Package page is the read-only web page of a loop. The server renders everything; the one
-// script asks for the same address again and patches in what differs.
+// script asks for the same address again, and Idiomorph patches in what differs.
 package page
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -14,11 +15,17 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/internal/reconciler/review"
+	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/reconciler/web/view"
+	"github.com/axsync/axsync/state"
 )
 
-// freshness is how old a snapshot may be. The script asks about as often.
-const freshness = time.Second
+const (
+	// freshness is how old a snapshot may be. The script asks about as often.
+	freshness = time.Second
+	// sumFreshness is the same for the sums of a whole fleet's tokens and traffic.
+	sumFreshness = 10 * time.Second
+)
 
 //go:embed assets templates
 var files embed.FS
@@ -39,8 +46,12 @@ type Config struct {
 	View *view.View
 	// Pulls lists the open pull requests. It is nil when none are reviewed.
 	Pulls func() []review.Open
+	// Commits gives the source's history. It may be nil, or give nil.
+	Commits func() *source.Repository
 	// Repository is the repository's address on GitHub, if it has one.
 	Repository string
+	// Watches says that the source is a directory, whose files need not be those of its commit.
+	Watches bool
 	// Simulated says that the target runs nothing.
 	Simulated bool
 }
@@ -65,15 +76,40 @@ func (a Access) public(path string) string { return strings.TrimRight(a.PublicUR
 type screen struct {
 	view.News
 	// Snapshot is nil if the target has never been read; Trouble says why it is missing or old.
-	Snapshot  *view.Snapshot
-	Trouble   error
-	Query     url.Values
-	Simulated bool
-	config    *Config
+	Snapshot           *view.Snapshot
+	Orders             state.Orders
+	Trouble            error
+	Query              url.Values
+	Simulated, Watches bool
+	// HasToken says that the viewer has given the token, and so may see what agents wrote.
+	HasToken bool
+	config   *Config
 
 	Tab, Title string
-	// Body is the screen's own data, and nil for something that does not exist.
-	Body any
+	// Body is the screen's own data. Without it, Explanation and status say why.
+	Body        any
+	Explanation string
+	status      int
+}
+
+// refuse leaves the screen with no body.
+func (s *screen) refuse(status int, title, explanation string) {
+	s.status, s.Title, s.Explanation = status, title, explanation
+}
+
+// look reads what every screen needs.
+func (s *screen) look() {
+	s.Snapshot, s.Trouble = s.config.View.Fleet(freshness)
+	s.News = s.config.View.News()
+	if s.Snapshot == nil {
+		s.refuse(http.StatusServiceUnavailable, "Nothing is known yet", "")
+		return
+	}
+	orders, err := s.config.View.Orders(s.Snapshot, freshness)
+	if orders != nil {
+		s.Orders = *orders
+	}
+	s.Trouble = cmp.Or(s.Trouble, err)
 }
 
 // New returns the handler of "/".
@@ -90,13 +126,17 @@ func New(config Config) http.Handler {
 		{"reach", "reach", "reach", (*screen).reach},
 		{"history", "history", "history", (*screen).history},
 		{"commit", "commit", "history", (*screen).commit},
+		{"apply", "apply", "history", (*screen).apply},
+		{"log", "log", "tasks", (*screen).log},
+		{"usage", "usage", "usage", (*screen).usage},
 		{"pull", "pull", "overview", (*screen).pull},
+		{"{other}", "overview", "", func(s *screen) { s.refuse(http.StatusNotFound, "No such page", "") }},
 	} {
 		page := template.Must(template.Must(layout.Clone()).ParseFS(files, "templates/"+route.name+".html"))
 		mux.HandleFunc("GET /"+route.path, func(w http.ResponseWriter, r *http.Request) {
-			s := &screen{Query: r.URL.Query(), Simulated: config.Simulated, config: &config, Tab: route.tab}
-			s.Snapshot, s.Trouble = config.View.Fleet(freshness)
-			if s.News = config.View.News(); s.Snapshot != nil {
+			s := &screen{Query: r.URL.Query(), Simulated: config.Simulated, Watches: config.Watches, HasToken: config.Token != "", config: &config, Tab: route.tab}
+			s.look()
+			if s.Snapshot != nil {
 				route.fill(s)
 			}
 			s.serve(w, r, page)
@@ -119,17 +159,16 @@ func (s *screen) serve(w http.ResponseWriter, r *http.Request, page *template.Te
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	switch {
-	case s.Snapshot == nil:
-		w.WriteHeader(http.StatusServiceUnavailable)
-	case s.Body == nil:
-		w.WriteHeader(http.StatusNotFound)
-	default:
-		w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(html.Bytes())))
-		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(html.Bytes()))
+	if s.HasToken {
+		w.Header().Set("Cache-Control", "no-store") // What agents wrote stays off the viewer's disk.
+	}
+	if s.status != 0 {
+		w.WriteHeader(s.status)
+		_, _ = html.WriteTo(w) // The viewer has left.
 		return
 	}
-	_, _ = html.WriteTo(w) // The viewer has left.
+	w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(html.Bytes())))
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(html.Bytes()))
 }
 
 // OnGitHub returns "" for a fleet that is not there.

@@ -5,12 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/reconciler/web/page"
+	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
-	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/sync"
 )
 
@@ -43,11 +42,8 @@ func TestThePagesFollowTheFleet(t *testing.T) {
 	r.shows("", "In sync", "1 Retired")
 	r.shows("reach?host=arxiv.org", "archivist", "!librarian")
 
-	for _, path := range []string{"task?name=nobody", "commit?id=../x", "pull?number=1", "assets/", "nothing"} {
-		if status, _ := r.get(path); status != http.StatusNotFound {
-			t.Errorf("/%s has status %d, want 404", path, status)
-		}
-	}
+	r.answers(http.StatusNotFound, "task?name=nobody", "task?name=a/b/c", "task", "tasks?like=nobody", "commit?id=../x", "commit", "apply", "apply?id=0", "pull?number=1", "assets/", "nothing")
+	r.answers(http.StatusOK, "history?page=99999999999", "history?host=a_b", "assets/idiomorph-LICENSE.txt")
 
 	f.stopRuntime()
 	r.shows("", "The fleet cannot be read", "This is how it stood", "1 Retired", "!In sync")
@@ -65,6 +61,14 @@ func TestTheSearchMatchesAsTheGatewayDoes(t *testing.T) {
 		"a.b.wikipedia.org":                 "No task can reach",
 		"arxiv.org":                         "2 tasks can reach",
 		"https://arxiv.org":                 "No task can reach",
+		"*.wikipedia.org":                   "2 tasks can reach a host under *.wikipedia.org.",
+		"*.org":                             "2 tasks can reach a host under *.org. A wildcard stands for one label. Tasks also reach hosts further down, such as *.wikipedia.org",
+		"*:80":                              "2 tasks can reach a host under *:80",
+		"*.github.com:80":                   "No task can reach",
+		"http://api.github.com:443":         "No task can reach",
+		"ssh://api.github.com:443":          "No task can reach",
+		"git@api.github.com:acme/app":       "No task can reach api.github.com:22",
+		"gopher://api.github.com":           "the port of gopher:// is not known",
 		"a_b":                               "That is no host",
 		"a.org:99999":                       "a port is from 1 to 65535",
 	} {
@@ -74,6 +78,7 @@ func TestTheSearchMatchesAsTheGatewayDoes(t *testing.T) {
 
 func TestTheSearchAnswersForWhatTasksHoldAndNotForGit(t *testing.T) {
 	f := newFleet(t)
+	f.driftInterval = 500 * time.Millisecond
 	r := f.follow(page.Config{})
 	r.shows("", "In sync")
 
@@ -96,27 +101,24 @@ func TestTheSearchAnswersForWhatTasksHoldAndNotForGit(t *testing.T) {
 
 func TestLookingWakesNoTask(t *testing.T) {
 	f := newFleet(t)
-	r := f.follow(page.Config{})
+	r := f.follow(page.Config{Access: page.Access{Token: token}})
 	r.shows("", "In sync")
 	r.shows("task?name=triage", "Ready True")
-	reconciler := &sync.Reconciler{Target: f.target, Identity: plan.Identity{Fleet: "acme"}}
-	if err := reconciler.Locked(t.Context(), sync.Lock{Holder: "suspend", Timeout: time.Minute}, func(applier *apply.Applier) error {
-		_, err := reconciler.Do(t.Context(), applier, sync.Each([]manifest.Key{keyOf("triage")}, lifecycle.Suspend{}), "test")
-		return err
-	}); err != nil {
-		t.Fatal(err)
-	}
+	must(f.reconciler().Command(t.Context(), testLock, sync.Events{keyOf("triage"): lifecycle.Suspend{}}))
 	r.shows("", "2 Suspended")
 	r.shows("task?name=triage", "Ready False TaskSuspended")
+	r.shows("log?name=triage", "this page wakes nothing")
 	if actor := must(f.target.Substrate.Actor(t.Context(), keyOf("triage"))); actor.IsUp() {
 		t.Errorf("the task is %s", actor.State)
 	}
 }
 
-func TestAStandbyShowsWhatTheLeaderApplied(t *testing.T) {
-	f := newFleet(t)
-	f.follow(page.Config{}).shows("", "In sync")
-	standby := f.follow(page.Config{})
-	commit := f.edit("gateways.yaml", "proxy.example.com", "new.example.com", "Move the proxy")
-	standby.shows("", "Applied", commit[:7]+" Move the proxy", "stands by", "62 Running", "new.example.com:443")
+func TestAClusterSaysThatItCountsNothing(t *testing.T) {
+	t.Parallel()
+	r := startFleet(t, &local.Cluster{RouterTimeout: time.Minute}).follow(page.Config{})
+	const unknown = "this target keeps no request log and counts no tokens"
+	r.shows("", "In sync")
+	r.shows("usage", unknown, "!Tokens by day")
+	r.shows("task?name=triage", unknown, "Ready True", "!No token is counted", "!has nothing of this task")
+	r.shows("reach?use=unused", unknown, "api.github.com:443", "!unused")
 }

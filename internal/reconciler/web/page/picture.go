@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/reconciler/web/view"
@@ -44,20 +45,20 @@ type edge struct{ Path, Class string }
 // host is one target, with the rule by which each Gateway's node reaches it.
 type host struct {
 	egress.Rule
-	sources []source
+	wires []wire
 }
 
-type source struct {
+type wire struct {
 	gateway node
 	rule    egress.Rule
 }
 
 // draw puts first what a reviewer must not miss: wildcards, then credentials.
-func draw(groups []*view.Group, maxGroups, maxHosts int) picture {
-	groups = slices.DeleteFunc(slices.Clone(groups), func(group *view.Group) bool { return len(group.Policy) == 0 })
-	var wide, narrow []*view.Group
+func draw(groups []reaching, maxGroups, maxHosts int) picture {
+	groups = slices.DeleteFunc(slices.Clone(groups), func(group reaching) bool { return len(group.rules) == 0 })
+	var wide, narrow []reaching
 	for _, group := range groups {
-		if slices.ContainsFunc(group.Policy, isWildcard) {
+		if slices.ContainsFunc(group.rules, isWildcard) {
 			wide = append(wide, group)
 		} else {
 			narrow = append(narrow, group)
@@ -67,31 +68,31 @@ func draw(groups []*view.Group, maxGroups, maxHosts int) picture {
 	taskRows, targets := 0, map[string]bool{}
 	for _, group := range shown {
 		taskRows += min(len(group.Tasks), tasksPerGroup)
-		for _, rule := range group.Policy {
+		for _, rule := range group.rules {
 			targets[rule.Target()] = true
 		}
 	}
 	hostRows := min(len(targets), maxHosts)
 	p := picture{Height: headingHeight + rowHeight*max(taskRows, hostRows), MoreGroups: len(groups) - len(shown), MoreHosts: len(targets) - hostRows}
 
-	var sources []source
+	var wires []wire
 	row := 0
 	for _, group := range shown {
-		tasks := taskNodes(group)
+		tasks := taskNodes(group.Group)
 		for i := range tasks {
 			tasks[i].Y, row = p.place(row, taskRows), row+1
 		}
-		gateway := gatewayNode(group, (tasks[0].Y+tasks[len(tasks)-1].Y)/2)
+		gateway := gatewayNode(group.Group, (tasks[0].Y+tasks[len(tasks)-1].Y)/2)
 		for _, task := range tasks {
 			p.add(task)
 			p.connect(task, gateway, "")
 		}
 		p.add(gateway)
-		for _, rule := range group.Policy {
-			sources = append(sources, source{gateway, rule})
+		for _, rule := range group.rules {
+			wires = append(wires, wire{gateway, rule})
 		}
 	}
-	p.addHosts(hostsOf(sources, maxHosts))
+	p.addHosts(hostsOf(wires, maxHosts))
 	return p
 }
 
@@ -134,16 +135,16 @@ func classOf(rule egress.Rule) string {
 }
 
 // hostsOf keeps the marked hosts, and orders all so that few lines cross.
-func hostsOf(sources []source, limit int) []*host {
+func hostsOf(wires []wire, limit int) []*host {
 	var hosts []*host
 	byTarget := map[string]*host{}
-	for _, from := range sources {
+	for _, from := range wires {
 		h := byTarget[from.rule.Target()]
 		if h == nil {
 			h = &host{}
 			byTarget[from.rule.Target()], hosts = h, append(hosts, h)
 		}
-		if h.sources = append(h.sources, from); len(h.Headers) == 0 {
+		if h.wires = append(h.wires, from); len(h.Headers) == 0 {
 			h.Rule = from.rule
 		}
 	}
@@ -156,18 +157,29 @@ func hostsOf(sources []source, limit int) []*host {
 
 // pull is the mean height of the Gateways that lead to the host.
 func (h *host) pull() (y int) {
-	for _, from := range h.sources {
+	for _, from := range h.wires {
 		y += from.gateway.Y
 	}
-	return y / len(h.sources)
+	return y / len(h.wires)
+}
+
+// limits is the mark of a host for which some Gateway has request rules.
+func (h *host) limits() string {
+	if slices.ContainsFunc(h.wires, func(from wire) bool { return from.rule.Requests == nil }) {
+		return "partly limited"
+	}
+	return "limited"
 }
 
 func (p *picture) addHosts(hosts []*host) {
 	for row, h := range hosts {
 		class := classOf(h.Rule)
 		to := node{column: hostColumn, Y: p.place(row, len(hosts)), Label: h.Target(), Link: reachPath(h.Target()), Class: class, Mark: class}
+		if slices.ContainsFunc(h.wires, func(from wire) bool { return from.rule.Requests != nil }) {
+			to.Mark = strings.TrimPrefix(to.Mark+", "+h.limits(), ", ")
+		}
 		p.add(to)
-		for _, from := range h.sources {
+		for _, from := range h.wires {
 			p.connect(from.gateway, to, classOf(from.rule))
 		}
 	}
@@ -177,7 +189,7 @@ func (p *picture) add(n node) {
 	const padding = 20
 	n.Title = n.Label
 	// Names and hosts are ASCII. The end of a host says whose it is, so the middle goes.
-	if room := (n.Width-padding)/charWidth - len(n.Mark); len(n.Label) > room {
+	if room := (n.Width-padding)/charWidth - len(n.Mark)*4/5; len(n.Label) > room {
 		n.Label = n.Label[:room/3] + "…" + n.Label[len(n.Label)-(room-room/3-1):]
 	}
 	p.Nodes = append(p.Nodes, n)

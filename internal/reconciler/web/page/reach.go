@@ -1,78 +1,161 @@
 package page
 
 import (
-	"errors"
-	"net/url"
-	"strconv"
+	"cmp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/internal/reconciler/web/view"
+	"github.com/axsync/axsync/manifest"
+	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/traffic"
 )
 
+// These cut a group to what fits in a row.
 const (
 	namesPerGroup = 5
-	rulesPerGroup = 40
+	rulesPerGroup = 20
+	rightsPerRule = 5
 )
 
-// groupRow is a group, cut to what fits in a row.
-type groupRow struct {
+// reaching is a group with those of its rules that are asked about.
+type reaching struct {
 	*view.Group
-	Names                []*view.Task
-	Rules                []egress.Rule
-	MoreNames, MoreRules int
+	rules egress.Policy
 }
 
-func rowsOf(groups []*view.Group) []groupRow {
+func allOf(groups []*view.Group) []reaching {
+	all := make([]reaching, len(groups))
+	for i, group := range groups {
+		all[i] = reaching{group, group.Policy}
+	}
+	return all
+}
+
+type groupRow struct {
+	*view.Group
+	Names capped[*view.Task]
+	Rules capped[ruleRow]
+}
+
+type ruleRow struct {
+	egress.Rule
+	Rights capped[string]
+	// Use is empty where there is no log.
+	Use      string
+	IsUnused bool
+}
+
+// rowsOf takes a nil log where there is none.
+func rowsOf(groups []reaching, log *traffic.Log) []groupRow {
 	rows := make([]groupRow, len(groups))
 	for i, group := range groups {
-		names, rules := firstOf(group.Tasks, namesPerGroup), firstOf(group.Policy, rulesPerGroup)
-		rows[i] = groupRow{group, names, rules, len(group.Tasks) - len(names), len(group.Policy) - len(rules)}
+		shown := capAt(group.rules, rulesPerGroup)
+		rules := ruleRows(shown.Items, usesOf(group.Group, log), rightsPerRule)
+		rows[i] = groupRow{group.Group, capAt(group.Tasks, namesPerGroup), capped[ruleRow]{rules, shown.More}}
 	}
 	return rows
 }
 
-func (s *screen) reach() {
-	body := struct {
-		Asked   string
-		Problem error
-		Tasks   int
-		Picture picture
-		Page    paged[groupRow]
-	}{Asked: strings.TrimSpace(s.Query.Get("host"))}
-	groups := s.Snapshot.Groups
-	if body.Asked != "" {
-		host, port, err := parseHost(body.Asked)
-		if groups, body.Problem = nil, err; err == nil {
-			groups, body.Asked = s.Snapshot.Reaching(host, port), strings.TrimSuffix(egress.Rule{Host: host, Port: port}.Target(), ":*")
+func ruleRows(rules egress.Policy, uses map[string]plan.Use, maxRights int) (rows []ruleRow) {
+	for _, rule := range rules {
+		row := ruleRow{Rule: rule, Rights: capAt(report.Rights(rule), maxRights)}
+		if use, isKnown := uses[rule.Target()]; isKnown {
+			row.Use, row.IsUnused = report.UseText(use), isUnused(use)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func isUnused(use plan.Use) bool { return use.Tasks == 0 && !use.Incomplete }
+
+func usesOf(group *view.Group, log *traffic.Log) map[string]plan.Use {
+	if log == nil {
+		return nil
+	}
+	keys, oldest := make([]manifest.Key, len(group.Tasks)), time.Now()
+	for i, task := range group.Tasks {
+		keys[i] = task.Key
+		if created := task.Record.Created; !created.IsZero() && created.Before(oldest) {
+			oldest = created
 		}
 	}
-	for _, group := range groups {
-		body.Tasks += len(group.Tasks)
+	return log.UseByTarget(group.Policy, keys, oldest)
+}
+
+type reachBody struct {
+	Asked   string
+	Problem error
+	// Tasks counts those that reach it, and Limited those of them that request rules bind.
+	Tasks, Limited int
+	// Deeper is a host below the pattern that it does not cover.
+	Deeper     string
+	UseErr     error
+	OnlyUnused bool
+	Filters    []filter
+	Picture    picture
+	Page       paged[groupRow]
+}
+
+func (s *screen) reach() {
+	const drawnGroups, drawnHosts = 10, 24
+	body := &reachBody{Asked: strings.TrimSpace(s.Query.Get("host"))}
+	groups := allOf(s.Snapshot.Groups)
+	if body.Asked != "" {
+		groups = body.answer(groups)
 	}
-	body.Picture, body.Page = draw(groups, 10, 24), pageOf(rowsOf(groups), s.Query)
+	log, err := s.config.View.Traffic(s.Snapshot, sumFreshness)
+	if body.UseErr = err; err != nil {
+		log = nil
+	} else {
+		body.OnlyUnused = s.Query.Get("use") == "unused"
+		body.Filters = []filter{
+			{Label: "All hosts", Link: with(s.Query, "use", ""), Chosen: !body.OnlyUnused},
+			{Label: "Unused", Link: with(s.Query, "use", "unused"), Chosen: body.OnlyUnused},
+		}
+	}
+	if body.OnlyUnused {
+		groups = narrowed(groups, func(group reaching) egress.Policy {
+			uses := usesOf(group.Group, log)
+			return slices.DeleteFunc(slices.Clone(group.rules), func(rule egress.Rule) bool { return !isUnused(uses[rule.Target()]) })
+		})
+	}
+	shown := pageOf(groups, s.Query)
+	body.Picture, body.Page = draw(groups, drawnGroups, drawnHosts), withItems(shown, rowsOf(shown.Items, log))
 	s.Title, s.Body = "Reach", body
 }
 
-// parseHost takes HOST, HOST:PORT or a URL. With no port it returns egress.AnyPort.
-func parseHost(asked string) (host string, port int, err error) {
-	asked = strings.TrimSuffix(asked, ":*")
-	if !strings.Contains(asked, "://") {
-		asked = "//" + asked
-	}
-	parsed, err := url.Parse(asked)
+// answer returns the groups that reach what is asked.
+func (b *reachBody) answer(groups []reaching) []reaching {
+	question, err := parseQuestion(b.Asked)
 	if err != nil {
-		return "", 0, errors.New("write HOST, HOST:PORT or a URL")
+		b.Problem = err
+		return nil
 	}
-	port = map[string]int{"http": 80, "https": 443}[parsed.Scheme]
-	if digits := parsed.Port(); digits != "" {
-		if port, err = strconv.Atoi(digits); err != nil || port < 1 || port > 65535 {
-			return "", 0, errors.New("a port is from 1 to 65535")
+	b.Asked = question.String()
+	groups = narrowed(groups, func(group reaching) egress.Policy {
+		b.Deeper = cmp.Or(b.Deeper, question.deeper(group.Policy))
+		return question.allowing(group.Policy)
+	})
+	for _, group := range groups {
+		b.Tasks += len(group.Tasks)
+		if !slices.ContainsFunc(group.rules, func(rule egress.Rule) bool { return rule.Requests == nil }) {
+			b.Limited += len(group.Tasks)
 		}
 	}
-	host = strings.TrimSuffix(strings.ToLower(parsed.Hostname()), ".")
-	if err := egress.CheckHost(host); err != nil && !errors.Is(err, egress.ErrAddress) {
-		return "", 0, err
+	return groups
+}
+
+// narrowed leaves out the groups that keep no rule.
+func narrowed(groups []reaching, keep func(reaching) egress.Policy) (kept []reaching) {
+	for _, group := range groups {
+		if rules := keep(group); len(rules) > 0 {
+			kept = append(kept, reaching{group.Group, rules})
+		}
 	}
-	return host, port, nil
+	return kept
 }

@@ -16,20 +16,20 @@ const maxPolicyReads = 100
 
 // Group is the tasks of one Gateway that hold the same policy now.
 type Group struct {
-	Atespace, Gateway string
-	Policy            egress.Policy
-	Tasks             []*Task
+	Atespace, Gateway, Digest string
+	Policy                    egress.Policy
+	Tasks                     []*Task
 }
 
 // policies finds what tasks hold now, which during a rollout, a freeze or drift is not what
-// Git says. A record has only a digest, so a policy that Git lacks is read from Substrate.
+// Git says. The policy of a task that is changing or has drifted is read from Substrate.
 type policies struct {
 	view     *View
 	byDigest map[string]egress.Policy
 	reads    int
 }
 
-func (v *View) group(ctx context.Context, s *Snapshot) error {
+func (v *View) group(ctx context.Context, s *Snapshot, records map[manifest.Key]*state.Record) error {
 	known := policies{view: v, byDigest: map[string]egress.Policy{}}
 	// Tasks share their policies, so each is hashed once.
 	hashed := map[*egress.Rule]bool{}
@@ -39,6 +39,11 @@ func (v *View) group(ctx context.Context, s *Snapshot) error {
 		}
 	}
 	known.byDigest[state.NoEgress] = nil
+	for key, record := range records {
+		if key.Kind == state.KindPolicy {
+			known.byDigest[key.Name] = record.Rules
+		}
+	}
 
 	groups := map[[3]string]*Group{}
 	for _, task := range s.Tasks {
@@ -51,10 +56,10 @@ func (v *View) group(ctx context.Context, s *Snapshot) error {
 		}
 		id := [3]string{task.Atespace, task.Gateway, digest}
 		if groups[id] == nil {
-			groups[id] = &Group{Atespace: task.Atespace, Gateway: task.Gateway, Policy: known.byDigest[digest]}
+			groups[id] = &Group{Atespace: task.Atespace, Gateway: task.Gateway, Digest: digest, Policy: known.byDigest[digest]}
 			s.Groups = append(s.Groups, groups[id])
 		}
-		groups[id].Tasks = append(groups[id].Tasks, task)
+		task.Group, groups[id].Tasks = groups[id], append(groups[id].Tasks, task)
 	}
 	slices.SortStableFunc(s.Groups, func(a, b *Group) int { return cmp.Compare(len(b.Tasks), len(a.Tasks)) })
 	return nil
@@ -83,26 +88,4 @@ func (p *policies) read(ctx context.Context, key manifest.Key) (string, error) {
 	digest := live.Rules.Digest()
 	p.byDigest[digest] = live.Rules
 	return digest, err
-}
-
-// Reaching returns the groups that can connect to a host, each with only the rules that let
-// it. With egress.AnyPort, any port will do.
-func (s *Snapshot) Reaching(host string, port int) []*Group {
-	var found []*Group
-	for _, group := range s.Groups {
-		ports := map[int]bool{port: true}
-		for _, rule := range group.Policy {
-			if port == egress.AnyPort {
-				ports[rule.Port] = true
-			}
-		}
-		var rules []egress.Rule
-		for port := range ports {
-			rules = append(rules, group.Policy.Reaching(host, port)...)
-		}
-		if len(rules) > 0 {
-			found = append(found, &Group{group.Atespace, group.Gateway, egress.NewPolicy(rules), group.Tasks})
-		}
-	}
-	return found
 }

@@ -1,20 +1,19 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
 )
-
-// maxApplies is how much of the history a snapshot holds.
-const maxApplies = 100
 
 // Phases lists every phase, in the order in which they are shown.
 var Phases = []lifecycle.Phase{lifecycle.PhaseRunning, lifecycle.PhaseSucceeded, lifecycle.PhaseFailed, lifecycle.PhasePending, lifecycle.PhaseSuspended, lifecycle.PhaseRetired, lifecycle.PhaseTerminating}
@@ -29,8 +28,12 @@ type Snapshot struct {
 	// Groups has every task whose egress is known, and Unknown counts the rest.
 	Groups  []*Group
 	Unknown int
-	// Applies is newest first.
-	Applies []state.Apply
+	// Attention has the tasks with a Concern, the gravest first.
+	Attention []*Task
+
+	// atespaces are those with a recorded task, and foreign has the other actors in them.
+	atespaces []string
+	foreign   map[manifest.Key]bool
 }
 
 // Task is one row of a snapshot. Its status comes from Substrate alone, not from its runner.
@@ -43,6 +46,11 @@ type Task struct {
 	Drift  *plan.Change
 	// Gateway is empty when the task's egress is implied.
 	Gateway string
+	// Group is nil if the task's egress is not known.
+	Group *Group
+	// Why is the one condition that a list shows, and Concern how much it matters.
+	Why     launch.Condition
+	Concern Concern
 
 	actor *substrate.Actor
 }
@@ -65,11 +73,8 @@ func (v *View) read(ctx context.Context) (_ *Snapshot, err error) {
 	news, wanted := v.news, maps.Clone(v.wanted)
 	v.mutex.Unlock()
 
-	s, store := &Snapshot{Time: time.Now(), ByPhase: map[lifecycle.Phase]int{}}, v.target.State
+	s, store := &Snapshot{Time: time.Now(), ByPhase: map[lifecycle.Phase]int{}, foreign: map[manifest.Key]bool{}}, v.target.State
 	if s.Head, err = store.Head(ctx, news.Owner()); err != nil {
-		return nil, err
-	}
-	if s.Applies, err = store.History(ctx, news.Owner(), maxApplies); err != nil {
 		return nil, err
 	}
 	records, err := store.Records(ctx, news.Owner())
@@ -88,8 +93,13 @@ func (v *View) read(ctx context.Context) (_ *Snapshot, err error) {
 	for _, task := range s.Tasks {
 		task.Status = lifecycle.Sighting{Actor: task.actor}.Status(*task.Record.Task)
 		s.ByPhase[task.Status.Phase]++
+		task.Concern, task.Why = task.concern(s.Time)
+		if task.Concern != NoConcern {
+			s.Attention = append(s.Attention, task)
+		}
 	}
-	return s, v.group(ctx, s)
+	slices.SortStableFunc(s.Attention, func(a, b *Task) int { return cmp.Compare(b.Concern, a.Concern) })
+	return s, v.group(ctx, s, records)
 }
 
 func join(wanted map[manifest.Key]Wanted, records map[manifest.Key]*state.Record) []*Task {
@@ -116,7 +126,7 @@ func (v *View) findActors(ctx context.Context, s *Snapshot) error {
 		if listed[task.Atespace] || task.Record.Name == "" {
 			continue
 		}
-		listed[task.Atespace] = true
+		listed[task.Atespace], s.atespaces = true, append(s.atespaces, task.Atespace)
 		actors, err := v.target.Substrate.Actors(ctx, task.Atespace)
 		if err != nil {
 			return err
@@ -124,6 +134,8 @@ func (v *View) findActors(ctx context.Context, s *Snapshot) error {
 		for _, actor := range actors {
 			if task := s.Find(actor.Key); task != nil && task.owns(actor) {
 				task.actor = actor
+			} else {
+				s.foreign[actor.Key] = true
 			}
 		}
 	}

@@ -3,13 +3,16 @@
 package view
 
 import (
+	"context"
 	"errors"
 	stdsync "sync"
 	"time"
 
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
+	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/sync"
+	"github.com/axsync/axsync/traffic"
 )
 
 // ErrUnnamed means that the loop has read no revision that names the fleet.
@@ -20,8 +23,17 @@ type View struct {
 	target   sync.Target
 	identify func(manifest.Settings) (plan.Identity, error)
 
-	fleet   cached[*Snapshot]
-	details *details
+	// Only fleet is read for the metrics. The rest waits for a viewer.
+	fleet    cached[*Snapshot]
+	orders   cached[*state.Orders]
+	traffic  cached[*traffic.Log]
+	usage    cached[*Usage]
+	details  *keyed[manifest.Key, *Detail]
+	activity *keyed[manifest.Key, *Activity]
+	outputs  *keyed[runKey, *Output]
+	searches *keyed[Search, *Found]
+	// scanning lets one search at a time go through the whole history.
+	scanning stdsync.Mutex
 
 	mutex stdsync.Mutex
 	news  News
@@ -50,6 +62,9 @@ type News struct {
 type Verdict struct {
 	Commit, Message string
 	Stage           sync.Stage
+	// These are as in a sync.Report.
+	Deferred, Frozen bool
+	Errors           []manifest.Diagnostic
 }
 
 // Wanted is a task as Git has it. Its line number is that of Commit.
@@ -60,7 +75,10 @@ type Wanted struct {
 
 // New returns a View that knows nothing until the loop calls Loaded or Report.
 func New(target sync.Target, identify func(manifest.Settings) (plan.Identity, error)) *View {
-	return &View{target: target, identify: identify, details: newDetails()}
+	return &View{
+		target: target, identify: identify, details: newKeyed[manifest.Key, *Detail](), activity: newKeyed[manifest.Key, *Activity](),
+		outputs: newKeyed[runKey, *Output](), searches: newKeyed[Search, *Found](),
+	}
 }
 
 // Loaded takes in a valid revision, at a cost that follows what it changes.
@@ -92,7 +110,7 @@ func (v *View) Loaded(loaded *sync.Loaded) {
 func (v *View) Report(report sync.Report) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	verdict := &Verdict{report.Commit, report.Message, report.Stage}
+	verdict := &Verdict{report.Commit, report.Message, report.Stage, report.Deferred, report.Frozen, report.Errors}
 	v.news.Identity = report.Identity
 	switch {
 	case report.Stage == sync.Invalid:
@@ -144,4 +162,16 @@ func (v *View) Fleet(maxAge time.Duration) (*Snapshot, error) {
 		return nil, ErrUnnamed
 	}
 	return v.fleet.get(maxAge, v.read)
+}
+
+// Orders are the blocks, the quarantined Gateways and the rollback that stand. They may be nil with an error.
+func (v *View) Orders(s *Snapshot, maxAge time.Duration) (*state.Orders, error) {
+	return v.orders.get(maxAge, func(ctx context.Context) (*state.Orders, error) {
+		return v.reconciler().Orders(ctx, s.atespaces)
+	})
+}
+
+// reconciler is only read through.
+func (v *View) reconciler() *sync.Reconciler {
+	return &sync.Reconciler{Target: v.target, Identity: v.News().Identity}
 }

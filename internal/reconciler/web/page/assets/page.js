@@ -1,44 +1,39 @@
-// Keeps the page current by fetching its own address and patching in what differs, so focus,
+// Keeps the page current by fetching its own address and morphing into the answer, so focus,
 // selection and scrolling stay. Every page also works without this script.
 
 const refreshMillis = 2000;
 const typingMillis = 150;
 const timeoutMillis = 15000;
-
-// patch makes the children of one node equal those of another.
-function patch(shown, fresh) {
-  const wanted = [...fresh.childNodes];
-  wanted.forEach((node, i) => {
-    const old = shown.childNodes[i];
-    if (!old) shown.append(node);
-    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
-    else if (node.nodeType === Node.ELEMENT_NODE) patchElement(old, node);
-    else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
-  });
-  while (shown.childNodes.length > wanted.length) shown.lastChild.remove();
-}
-
-function patchElement(old, fresh) {
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  }
-  patch(old, fresh);
-}
+const scrollPixels = 80;
 
 const relative = new Intl.RelativeTimeFormat("en");
 const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
+function ageOf(time) {
+  const ahead = (Date.parse(time.dateTime) - Date.now()) / 1000;
+  const [unit, seconds] = units.find(([, seconds]) => Math.abs(ahead) >= seconds) ?? [];
+  if (unit) return relative.format(Math.trunc(ahead / seconds), unit);
+  return ahead > 2 ? "within a minute" : "just now";
+}
+
 function showAges(root) {
   for (const time of root.querySelectorAll("time")) {
-    const age = (Date.now() - Date.parse(time.dateTime)) / 1000;
-    const [unit, seconds] = units.find(([, seconds]) => age >= seconds) ?? [];
-    const text = unit ? relative.format(-Math.floor(age / seconds), unit) : "just now";
-    if (time.textContent !== text) time.textContent = text;
+    const age = ageOf(time);
+    if (time.textContent !== age) time.textContent = age;
   }
 }
+
+// Idiomorph would pair the blanks between sections, and move the sections to make them fit.
+function dropBlanks(root) {
+  for (const parent of root.querySelectorAll("main, section")) {
+    for (const node of [...parent.childNodes]) {
+      if (node.nodeType === Node.TEXT_NODE && !node.data.trim()) node.remove();
+    }
+  }
+}
+
+// What the viewer has typed, and the mark that lets a row hold the focus, are not the server's.
+const mayUpdate = (name, element) => name !== "tabindex" && !(name === "value" && element.type === "search");
 
 let timer;
 let latest = 0;
@@ -53,13 +48,15 @@ async function refresh() {
   const turn = ++latest;
   const fresh = await fetchPage().catch(() => null);
   if (turn !== latest) return;
-  document.documentElement.classList.toggle("disconnected", !fresh);
-  if (fresh) {
-    showAges(fresh);
-    patch(document.body, fresh.body);
-    document.title = fresh.title;
-  }
   refreshIn(refreshMillis);
+  document.documentElement.classList.toggle("disconnected", !fresh);
+  if (!fresh) return showAges(document);
+  showAges(fresh);
+  dropBlanks(fresh);
+  document.title = fresh.title;
+  for (const part of ["header", "main"]) {
+    Idiomorph.morph(document.querySelector(part), fresh.querySelector(part), { callbacks: { beforeAttributeUpdated: mayUpdate } });
+  }
 }
 
 async function fetchPage() {
@@ -79,29 +76,40 @@ document.addEventListener("input", ({ target: { form } }) => {
   refreshIn(typingMillis);
 });
 
-function focusRow(step) {
-  const links = [...document.querySelectorAll("tbody td:first-child a")];
-  links[Math.max(0, links.indexOf(document.activeElement) + step)]?.focus();
+// moveBy goes to another row's first link, or to the row if it has none. With no rows it scrolls.
+function moveBy(step) {
+  const rows = [...document.querySelectorAll("tbody tr")].filter((row) => row.offsetParent);
+  if (rows.length === 0) return scrollBy(0, step * scrollPixels);
+  const row = rows[Math.max(0, rows.indexOf(document.activeElement.closest("tr")) + step)];
+  if (!row) return;
+  row.tabIndex = -1;
+  (row.querySelector("a") ?? row).focus();
 }
+
+// A page with no search of its own leads to that for tasks.
+function search() {
+  const input = document.querySelector("input[type=search]");
+  if (input) input.focus();
+  else location.assign("tasks#q");
+}
+
+const follow = (selector) => document.querySelector(selector)?.click();
+const actions = { "/": search, j: () => moveBy(1), k: () => moveBy(-1), n: () => follow("a[rel=next]"), p: () => follow("a[rel=prev]") };
 
 let lastKey;
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target.matches("input")) {
-    if (key === "ArrowDown") focusRow(1);
-    return;
-  }
-  if (lastKey === "g") {
-    [...document.querySelectorAll("[data-key]")].find((link) => link.dataset.key === key)?.click();
-  } else if (key === "/") {
-    event.preventDefault();
-    document.querySelector("input[type=search]")?.focus();
-  } else if (key === "j" || key === "k") {
-    focusRow(key === "j" ? 1 : -1);
-  }
-  lastKey = key;
+  const tab = lastKey === "g" && document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  const isTyping = target.matches("input");
+  const action = isTyping ? { ArrowDown: actions.j, Escape: () => target.blur() }[key] : tab ? () => tab.click() : actions[key];
+  lastKey = isTyping ? undefined : key;
+  if (!action) return;
+  event.preventDefault();
+  action();
 });
 
 showAges(document);
+dropBlanks(document);
+if (location.hash === "#q") search();
 refreshIn(refreshMillis);

@@ -108,7 +108,7 @@ func (b browser) click(selector string) {
 const fits = `document.documentElement.scrollWidth <= innerWidth
 	&& [...document.querySelectorAll('.card')].every(card => card.scrollWidth <= card.clientWidth)
 	&& [...document.querySelectorAll('td')].every(td => !td.textContent.trim() || !td.closest('tr').offsetParent || td.offsetWidth >= 8)
-	&& [...document.querySelectorAll('.phases b')].every(b => b.scrollWidth <= b.clientWidth && b.offsetHeight < 40)`
+	&& [...document.querySelectorAll('.phases b, header nav a')].every(word => word.scrollWidth <= word.clientWidth && word.offsetHeight < 50)`
 
 // search deletes the slash, which chromedp types even when its keydown is cancelled.
 func search(text string) chromedp.Action[chromedp.Void] {

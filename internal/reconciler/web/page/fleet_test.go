@@ -186,7 +186,10 @@ func (f *fleet) followAt(remote string, config page.Config, host *githubtest.Ser
 }
 
 func (f *fleet) watch() replica {
-	return f.serve(&sync.Loop{Source: must(source.WatchDir(f.Dir)), Repository: func() *source.Repository { return nil }}, page.Config{Watches: true})
+	repository, _, err := source.OpenWorkTree(f.Dir)
+	testbed.Check(f.t, err)
+	f.t.Cleanup(func() { _ = repository.Close() })
+	return f.serve(&sync.Loop{Source: must(source.WatchDir(f.Dir)), Repository: func() *source.Repository { return repository }}, page.Config{Watches: true})
 }
 
 func both[T any](first, second func(T)) func(T) {

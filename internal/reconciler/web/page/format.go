@@ -43,7 +43,7 @@ var functions = template.FuncMap{
 	"commitPath": CommitPath, "pullPath": pullPath, "reachPath": reachPath, "groupPath": groupPath, "isWildcard": isWildcard,
 	"comma": humanize.Comma, "bytes": func(n int64) string { return humanize.Bytes(uint64(n)) }, "edits": editsOf,
 	"runRow": report.RunRow, "request": report.RequestText, "ledgerProblem": ledgerProblem, "chart": chartOf,
-	"tokens": tokensOf, "isPattern": func(host string) bool { return strings.HasPrefix(host, "*") },
+	"tokens": tokensOf, "person": personOf, "isPattern": func(host string) bool { return strings.HasPrefix(host, "*") },
 	"errors":    func(verdict *view.Verdict) capped[manifest.Diagnostic] { return capAt(verdict.Errors, maxErrors) },
 	"approvers": func(lists [][]string) string { return report.ApproversText(lists, strings.Clone) },
 	"short":     display.ShortCommit,
@@ -76,6 +76,12 @@ func count(n int, noun string) string {
 }
 
 func tokensOf(usage launch.Usage) int64 { return usage.PromptTokens + usage.CompletionTokens }
+
+// personOf leaves out an author's address.
+func personOf(author string) string {
+	name, _, _ := strings.Cut(author, " <")
+	return name
+}
 
 func nameOf(key manifest.Key) string {
 	return strings.TrimPrefix(key.FullName(), "default/")

@@ -15,7 +15,7 @@ import (
 	"github.com/axsync/axsync/state"
 )
 
-const editsPerEntry = 6
+const editsPerEntry = 4
 
 // history is some entries of it, or why they cannot be read.
 type history struct {

@@ -1,6 +1,7 @@
 package page_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -67,11 +68,11 @@ func TestEveryApplyOfAWatchedDirectoryOpens(t *testing.T) {
 		f.replace("gateways.yaml", host, next)
 		host = next
 		testbed.Eventually(t, func() error {
-			return has(fmt.Sprint(must(f.target.State.History(t.Context(), "acme", 1))), []string{next})
+			return has(string(must(json.Marshal(must(f.target.State.History(t.Context(), "acme", 1))))), []string{next})
 		})
 	}
 	r.shows("history", "+"+host)
 	b.open(r, "history")
 	b.finds("[...document.querySelectorAll('tbody tr')].find(row => row.innerText.includes('+host1.example.com')).querySelector('a').click() ?? true")
-	b.reads("Object Kind", "+host1.example.com:443", "!host2")
+	b.reads("uncommitted", "Object Kind", "+host1.example.com:443", "!host2")
 }

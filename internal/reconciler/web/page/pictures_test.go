@@ -14,6 +14,7 @@ import (
 
 	"github.com/axsync/axsync/internal/reconciler/github/githubtest"
 	"github.com/axsync/axsync/internal/reconciler/web/page"
+	"github.com/axsync/axsync/internal/reconciler/web/view"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/extras"
@@ -33,9 +34,10 @@ func TestPictures(t *testing.T) {
 		f.replace("tasks.yaml", "---\napiVersion: ax.io/v1alpha1\nkind: Task\nmetadata: {name: nightly-digest}\nspec: {gateway: {name: research}, command: [digest], suspend: true}\n", "")
 	}
 	f.replace("tasks.yaml", `[echo, "`+markup+`"]`, "[claude, -p, Triage the new issues]")
+	f.Git("commit", "--all", "--amend", "--no-edit")
 	f.limit()
 	proxy := testbed.NewProxy(t, f.home.ControlSocket())
-	proxy.Hook(addEarlierDays)
+	proxy.Hook(func(call *testbed.Call) error { return addEarlierDays(call, tasks-3) })
 	f.viewed = must(substrate.Dial(substrate.Config{Address: proxy.Address}))
 	defer f.viewed.Close()
 	r := f.followAt(f.Dir, page.Config{Access: page.Access{Token: token}}, host)
@@ -61,6 +63,7 @@ func TestPictures(t *testing.T) {
 		r.get(path)
 		t.Logf("/%s: %d bytes, in %s and then in %s", path, len(source), first, time.Since(began)-first)
 		name, _, _ := strings.Cut(cmp.Or(path, "overview"), "?")
+		r.shows(path, "!not answered yet")
 		b.open(r, path)
 		for _, width := range []int64{phone, desktop} {
 			b.do(chromedp.EmulateViewport(width, 400))
@@ -74,17 +77,24 @@ func TestPictures(t *testing.T) {
 	}
 }
 
-func addEarlierDays(call *testbed.Call) error {
+func addEarlierDays(call *testbed.Call, reviewers int) error {
 	err := call.Forward()
 	usage, isUsage := call.Reply.(*extras.Usage)
-	if !isUsage || call.Request.(*extras.ListUsageRequest).ActorUid != "" {
+	request, _ := call.Request.(*extras.ListUsageRequest)
+	if !isUsage || request.ActorUid != "" {
 		return err
 	}
-	for age := int64(1); age < 26; age++ {
-		usage.Spendings = append(usage.Spendings, &extras.Spending{
-			Task: "default/triage", Day: time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -int(age)).UnixNano(), Model: "claude-sonnet-4-5",
-			Calls: 40, Tokens: &extras.Tokens{Input: 200_000 + age*age*73_331%900_000, CacheRead: 310_400, Output: 41_250},
-		})
+	names := []string{"default/triage"}
+	for i := 0; i < reviewers && len(request.Scope.Tasks) == 0; i++ {
+		names = append(names, fmt.Sprint("default/review-", i))
+	}
+	for _, name := range names {
+		for age := int64(1); age < view.UsageDays; age++ {
+			usage.Spendings = append(usage.Spendings, &extras.Spending{
+				Task: name, Day: time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -int(age)).UnixNano(), Model: "claude-sonnet-4-5",
+				Calls: 40, Tokens: &extras.Tokens{Input: 200_000 + age*age*73_331%900_000, CacheRead: 310_400, Output: 41_250},
+			})
+		}
 	}
 	return err
 }

@@ -39,12 +39,14 @@ type groupRow struct {
 	*view.Group
 	Names capped[*view.Task]
 	Rules capped[ruleRow]
+	// Silent counts the tasks that reached no host at all, so that an unused one says little.
+	Silent int
 }
 
 type ruleRow struct {
 	egress.Rule
 	Rights capped[string]
-	// Use is empty where there is no log.
+	// Use is empty where there is no log. It follows the word "unused", if that holds.
 	Use      string
 	IsUnused bool
 }
@@ -54,8 +56,12 @@ func rowsOf(groups []reaching, log *traffic.Log) []groupRow {
 	rows := make([]groupRow, len(groups))
 	for i, group := range groups {
 		shown := capAt(group.rules, rulesPerGroup)
-		rules := ruleRows(shown.Items, usesOf(group.Group, log), rightsPerRule)
-		rows[i] = groupRow{group.Group, capAt(group.Tasks, namesPerGroup), capped[ruleRow]{rules, shown.More}}
+		uses := usesOf(group.Group, log)
+		rules := ruleRows(shown.Items, uses, rightsPerRule)
+		rows[i] = groupRow{group.Group, capAt(group.Tasks, namesPerGroup), capped[ruleRow]{rules, shown.More}, 0}
+		for _, use := range uses {
+			rows[i].Silent = max(rows[i].Silent, use.SilentTasks)
+		}
 	}
 	return rows
 }
@@ -64,7 +70,8 @@ func ruleRows(rules egress.Policy, uses map[string]plan.Use, maxRights int) (row
 	for _, rule := range rules {
 		row := ruleRow{Rule: rule, Rights: capAt(report.Rights(rule), maxRights)}
 		if use, isKnown := uses[rule.Target()]; isKnown {
-			row.Use, row.IsUnused = report.UseText(use), isUnused(use)
+			use.SilentTasks = 0 // The group's row says that once.
+			row.Use, row.IsUnused = strings.TrimPrefix(report.UseText(use), "unused "), isUnused(use)
 		}
 		rows = append(rows, row)
 	}

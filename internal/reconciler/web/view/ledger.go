@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -39,11 +40,19 @@ type Activity struct {
 
 // Usage covers the fleet's tasks, and those that were deleted from its atespaces.
 func (v *View) Usage(s *Snapshot, maxAge time.Duration) (*Usage, error) {
-	return v.usage.get(maxAge, func(ctx context.Context) (*Usage, error) {
+	return orLast(v.usage.get(maxAge, func(ctx context.Context) (*Usage, error) {
 		return v.readUsage(ctx, substrate.Scope{Atespaces: s.atespaces}, func(spending substrate.Spending) bool {
 			return len(s.atespaces) == 0 || s.foreign[spending.Task]
 		})
-	})
+	}))
+}
+
+// orLast makes do with the last sums while a large fleet's next ones are being read.
+func orLast[T any](last *T, err error) (*T, error) {
+	if last != nil && errors.Is(err, errSlow) {
+		return last, nil
+	}
+	return last, err
 }
 
 func (v *View) readUsage(ctx context.Context, scope substrate.Scope, isForeign func(substrate.Spending) bool) (*Usage, error) {
@@ -87,9 +96,9 @@ func (v *View) Activity(key manifest.Key, maxAge time.Duration) (*Activity, erro
 
 // Traffic is what the fleet's tasks have reached lately.
 func (v *View) Traffic(s *Snapshot, maxAge time.Duration) (*traffic.Log, error) {
-	return v.traffic.get(maxAge, func(ctx context.Context) (*traffic.Log, error) {
+	return orLast(v.traffic.get(maxAge, func(ctx context.Context) (*traffic.Log, error) {
 		from := time.Now().UTC().Add(-traffic.Recent)
 		seen, err := v.target.Substrate.Traffic(ctx, substrate.Scope{Atespaces: s.atespaces, Since: from}, false)
 		return new(traffic.NewLog(seen, from, time.Now().UTC())), err
-	})
+	}))
 }

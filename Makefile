@@ -7,7 +7,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
 
 test:
-	go test -race -vet=off -timeout 20m ./...
+	@internal/testbed/test.sh
 
 # Shows, in a virtual machine, that limits hold under systemd and cgroup v2. The script says what it needs.
 test-vm:

@@ -59,10 +59,10 @@ func cliPackages(t testing.TB) string {
 
 // TestRealCLIs runs each CLI only inside a task, where every host that it may reach is a mock.
 func TestRealCLIs(t *testing.T) {
+	t.Parallel()
 	packages := cliPackages(t)
 	for _, cli := range agentcli.All {
 		t.Run(cli.Name, func(t *testing.T) {
-			t.Parallel()
 			model := &provider{calls: threeRuns(toolCalls[cli.Name])}
 			runScripts(t, "testdata/clis", map[string]scriptCommand{
 				// reported-usage sets $REPORTED to a pattern for the sums that `usage` should show.

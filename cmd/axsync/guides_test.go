@@ -15,6 +15,7 @@ import (
 
 // TestGuides follows each page of docs/guides. Its script has the mocks, and checks what the page does not show.
 func TestGuides(t *testing.T) {
+	t.Parallel()
 	pages, _ := filepath.Glob("../../docs/guides/*.md")
 	var scripts []string
 	for _, page := range pages {

@@ -52,9 +52,10 @@ type testKey struct{}
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script", nil) }
 
-// runScripts runs each script in dir.
+// runScripts runs each script in dir, beside other tests.
 func runScripts(t *testing.T, dir string, more map[string]scriptCommand) {
 	t.Helper()
+	t.Parallel()
 	files, _ := filepath.Glob(dir + "/*.txtar")
 	runScriptFiles(t, files, more)
 }

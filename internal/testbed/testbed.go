@@ -2,7 +2,10 @@
 package testbed
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,10 +13,17 @@ import (
 )
 
 // Skip skips a test that this machine cannot run, or fails it when AXSYNC_TEST_NO_SKIP is set.
+// The reason is added to the file that AXSYNC_TEST_SKIPS names, from which `make test` sums them up.
 func Skip(t testing.TB, reason string) {
 	t.Helper()
 	if os.Getenv("AXSYNC_TEST_NO_SKIP") != "" {
 		t.Fatalf("AXSYNC_TEST_NO_SKIP is set, but %s", reason)
+	}
+	if path := os.Getenv("AXSYNC_TEST_SKIPS"); path != "" {
+		reasons, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		Check(t, err)
+		_, err = fmt.Fprintln(reasons, strings.Join(strings.Fields(reason), " "))
+		Check(t, errors.Join(err, reasons.Close()))
 	}
 	t.Skip(reason)
 }

@@ -2,6 +2,7 @@ package egress
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -30,6 +31,28 @@ func EndpointOf(entry string) Endpoint {
 	host, digits, _ := strings.Cut(target, ":")
 	port, _ := strconv.Atoi(digits) // "*" gives AnyPort.
 	return Endpoint{host, port}
+}
+
+// Includes reports whether an entry's right is part of what a wider entry gives or takes.
+func Includes(wider, entry string) bool {
+	target, own := EndpointOf(wider), EndpointOf(entry)
+	if !slices.Contains(PatternsCovering(own.Host), target.Host) || target.Port != AnyPort && target.Port != own.Port {
+		return false
+	}
+	_, widerRight := SplitEntry(wider)
+	_, right := SplitEntry(entry)
+	permit, notPermit := ParsePermit(right)
+	switch {
+	case widerRight == "":
+		return right != AnyBytes
+	case strings.HasPrefix(widerRight, Spend):
+		_, period, _ := strings.Cut(widerRight, " tokens ")
+		return strings.HasPrefix(right, Spend) && strings.HasSuffix(right, period)
+	case widerRight == AnyRequest || widerRight == OtherRequests:
+		return notPermit == nil
+	}
+	widerPermit, err := ParsePermit(widerRight)
+	return err == nil && notPermit == nil && widerPermit.covers(permit)
 }
 
 // Rights lists as entries the Rights of every rule. It is never nil.

@@ -34,11 +34,11 @@ func (h *History) blame(t *trail, step *plan.Step, commit string) (shares []shar
 	isOnlyReach, isExplained := isPlain && (rest.Grants() || rest.Revokes()), false
 	offer := func(by *landed, found edit, mayGrant, mayReshape bool) {
 		next := share{landed: by}
-		next.reach.Removed = claim(&rest.Removed, found.reach.Removed)
+		next.reach.Removed = claimEntries(&rest.Removed, found.reach.Removed, nil)
 		next.reach.Strengthened = claim(&rest.Strengthened, found.reach.Strengthened)
 		next.reach.CredentialsRemoved = claim(&rest.CredentialsRemoved, found.reach.CredentialsRemoved)
 		if mayGrant {
-			next.reach.Added = claim(&rest.Added, found.reach.Added)
+			next.reach.Added = claimEntries(&rest.Added, found.reach.Added, found.reach.Weakened)
 			next.reach.Weakened = claim(&rest.Weakened, next.reach.Added)
 			next.reach.CredentialsAdded = claim(&rest.CredentialsAdded, found.reach.CredentialsAdded)
 		}
@@ -61,6 +61,23 @@ func (h *History) blame(t *trail, step *plan.Step, commit string) (shares []shar
 		offer(t.commits[i], t.commits[i].edits[step.Key], isPlanned, isPlanned && i > first)
 	}
 	return shares, rest, !rest.Grants() && (isOnlyReach || isExplained && (t.isWhole || startsInside))
+}
+
+// claimEntries is claim, and also takes the rights that are part of an offered entry, since a later
+// commit may have narrowed that. A weaker protocol alone gives no right.
+func claimEntries(wanted *[]string, offered, weakened []string) (taken []string) {
+	taken = claim(wanted, offered)
+	var parts []string
+	for _, entry := range *wanted {
+		includes := func(wider string) bool { return egress.Includes(wider, entry) && !slices.Contains(weakened, wider) }
+		if _, right := egress.SplitEntry(entry); right != "" && slices.ContainsFunc(offered, includes) {
+			parts = append(parts, entry)
+		}
+	}
+	if parts == nil {
+		return taken
+	}
+	return slices.Concat(taken, claim(wanted, parts))
 }
 
 // claim moves what is offered out of wanted.

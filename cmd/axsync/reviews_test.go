@@ -148,6 +148,30 @@ func TestTheHistoryNamesTheCommitThatMadeAChange(t *testing.T) {
 	holds(t, f.axsync(1, nil, "history", "--local", "--since", "yesterday"), "write 7d")
 }
 
+func TestARightBelongsToTheCommitThatGaveItThoughALaterOneNarrowedIt(t *testing.T) {
+	t.Parallel()
+	f := newGitFleet(t)
+	apply := func() { f.axsync(0, nil, "apply", "--local", "--sandbox", "simulated", "--yes") }
+	rules := func(allow string) {
+		f.Write("axsync.yaml", "fleet: acme\ngateways: [{match: {}, add: [new.example.com], requests: [{host: new.example.com, allow: ["+allow+"]}]}]\n")
+	}
+	apply()
+	f.Write("axsync.yaml", "fleet: acme\ngateways: [{match: {}, add: [new.example.com]}]\n")
+	f.commitAs("gus", "Add a host")
+	rules("GET /a/**")
+	f.commitAs("rhea", "Give it rules")
+	apply()
+	holds(t, f.history("--host", "new.example.com")(), "gus <", "GET /a/**", "!rhea", "!Give it rules")
+
+	rules("GET /**")
+	f.commitAs("wanda", "Widen them")
+	rules("GET /a/**, GET /b, PUT /c")
+	f.commitAs("pat", "Swap some")
+	apply()
+	holds(t, f.history("--host", "new.example.com", "--limit", "1")(), "pat <", "PUT /c", "!GET /b")
+	holds(t, f.history("--host", "new.example.com", "--limit", "2")(), "wanda <", "GET /b")
+}
+
 func TestTheHistoryHasEveryTaskOfALargeChange(t *testing.T) {
 	t.Parallel()
 	f := newGitFleet(t)

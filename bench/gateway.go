@@ -85,7 +85,7 @@ func gateway() {
 			return []string{"-t1", "-c32", "-d3s", "-H", "Host: " + apiHost, "-H", "Authorization: Bearer " + key, "https://" + address + path}
 		}
 		var ours, theirs []load
-		for range 3 {
+		for range 5 {
 			ours = append(ours, runLoad(r.command(*binary, append([]string{"exec", "load", "--", "wrk"}, wrk("placeholder", apiHost)...)...), r.runtimePID()))
 			theirs = append(theirs, runLoad(exec.Command("wrk", wrk("placeholder", proxy)...), squid.Process.Pid))
 		}

@@ -49,6 +49,14 @@ func editOf(hadValue, hasValue bool) Edit {
 	return Changed
 }
 
+// Append adds to a list how a setting differs, if it does. The empty string is an absent value.
+func Append(list []Field, path, before, after string) []Field {
+	if before == after {
+		return list
+	}
+	return append(list, Field{Path: path, Edit: editOf(before != "", after != ""), Before: before, After: after})
+}
+
 // shown adds a value that cannot hold a secret variable.
 func (f *fields) shown(path, before, after string) {
 	if before == after {

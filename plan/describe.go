@@ -146,9 +146,7 @@ func fieldsOf(task *diff.Task, pinned string, pinFields []diff.Field) []diff.Fie
 
 func timerFields(before, after manifest.Timers) (fields []diff.Field) {
 	add := func(path string, text func(manifest.Timers) string) {
-		if text(before) != text(after) {
-			fields = append(fields, diff.Field{Path: path, Edit: diff.Changed, Before: cmp.Or(text(before), "not set"), After: cmp.Or(text(after), "not set")})
-		}
+		fields = diff.Append(fields, path, cmp.Or(text(before), "not set"), cmp.Or(text(after), "not set"))
 	}
 	add("idleSuspend", func(t manifest.Timers) string { return textIf(t.IdleSuspend > 0, durationText(t.IdleSuspend)) })
 	add("checkpoint", func(t manifest.Timers) string {

@@ -44,16 +44,7 @@ func runFields(before, after launch.RunRules, now time.Time) (fields []diff.Fiel
 		return nil
 	}
 	add := func(path string, text func(launch.RunRules) string) {
-		field := diff.Field{Path: path, Edit: diff.Changed, Before: text(before), After: text(after)}
-		switch {
-		case field.Before == field.After:
-			return
-		case field.Before == "":
-			field.Edit = diff.Added
-		case field.After == "":
-			field.Edit = diff.Removed
-		}
-		fields = append(fields, field)
+		fields = diff.Append(fields, path, text(before), text(after))
 	}
 	add("schedule", func(rules launch.RunRules) string {
 		if schedule := manifest.ScheduleOf(rules); schedule != nil {

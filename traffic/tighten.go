@@ -1,11 +1,8 @@
 package traffic
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -145,25 +142,12 @@ func (t *tightening) flows() map[string][]flow {
 
 // requestsOfSetUp lists what the tasks' Workspaces ask of a host.
 func (t *tightening) requestsOfSetUp(host string) (requests []egress.Request) {
-	add := func(address string, ask func(path string) (egress.Request, error)) {
-		parsed, err := url.Parse(address)
-		if err != nil || !strings.EqualFold(parsed.Hostname(), host) {
-			return
-		}
-		if request, err := ask(cmp.Or(parsed.EscapedPath(), "/")); err == nil {
-			requests = append(requests, request)
-		}
-	}
 	for _, task := range t.tasks {
 		for _, binding := range task.Launch.Workspaces {
-			for _, repo := range binding.Workspace.Git {
-				add(repo.URL, func(path string) (egress.Request, error) { return egress.GitRequest(egress.Fetch, path) })
-			}
-			for _, server := range binding.Workspace.MCPServers {
-				add(server.Endpoint, func(path string) (egress.Request, error) {
-					request, err := egress.NewRequest(http.MethodPost, path, "")
-					return request.AsMCP(), err
-				})
+			for _, need := range manifest.NeededRequests(binding.Workspace) {
+				if need.Host == host && need.Unclear == nil {
+					requests = append(requests, need.Request)
+				}
 			}
 		}
 	}

@@ -23,15 +23,20 @@ var overrideFields = []string{"_method", "_httpmethod", "$httpmethod", "x-http-m
 
 var errOverride = errors.New("it asks the server to take it for another method or path")
 
-func checkHead(r *http.Request) error {
+// HasOverrideHeader reports whether a header asks a server to take the request for another.
+func HasOverrideHeader(r *http.Request) bool {
 	for name := range r.Header {
 		// CGI and its heirs cannot tell "_" from "-".
 		if slices.Contains(overrides, strings.ReplaceAll(strings.ToLower(name), "_", "-")) {
-			return errOverride
+			return true
 		}
 	}
+	return false
+}
+
+func checkHead(r *http.Request) error {
 	switch {
-	case hasOverrideField(r.URL.RawQuery):
+	case HasOverrideHeader(r) || hasOverrideField(r.URL.RawQuery):
 		return errOverride
 	case len(r.Trailer) > 0 || httpguts.HeaderValuesContainsToken(r.Header["Connection"], "content-type"):
 		return errors.New("the server would see other headers than those that are judged")

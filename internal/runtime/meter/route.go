@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/axsync/axsync/internal/runtime/judge"
 )
 
 // The last parts of the paths of the providers' APIs.
@@ -22,7 +24,6 @@ var (
 	plainPath = regexp.MustCompile(`^/[A-Za-z0-9/_.:@~-]*$`)
 	// plainParameters cannot change what a call does, or leave usage out of its reply.
 	plainParameters = []string{"alt", "$alt", "key", "beta", "api-version"}
-	detourHeaders   = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Goog-Fieldmask"}
 )
 
 func endsInAny(text string, endings []string) bool {
@@ -67,7 +68,8 @@ func isPlain(r *http.Request, reads bool) bool {
 			return false
 		}
 	}
-	return err == nil && !slices.ContainsFunc(detourHeaders, func(name string) bool { return r.Header[name] != nil })
+	// A field mask could leave usage out of the reply.
+	return err == nil && !judge.HasOverrideHeader(r) && r.Header["X-Goog-Fieldmask"] == nil
 }
 
 // modelInPath is for Google's APIs, which have it there.

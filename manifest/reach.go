@@ -99,7 +99,7 @@ func (b *reachBuilder) admit(need egress.Rule) bool {
 	case !found:
 		b.exact[at] = need
 	case need.Headers != nil && allowed.Protocol == egress.TCP:
-		b.problem = max(b.problem, "needs a key added at "+need.Target()+", which the tcp setting of "+b.gateway.Key.String()+" passes on unread")
+		b.problem = max(b.problem, fmt.Sprintf("needs a key added at %s, which the tcp setting of %s passes on unread", need.Target(), b.gateway.Key))
 	case need.Headers != nil && allowed.Headers == nil:
 		if otherFound && targetOf(other) == at {
 			b.clash(need)

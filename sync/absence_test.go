@@ -15,10 +15,11 @@ func (w *world) rename(from, to string) {
 	delete(w.files, from)
 }
 
-func (w *world) wantProblem(p *plan.Plan, name, text string) {
+// wantProblem is about task a.
+func (w *world) wantProblem(p *plan.Plan, text string) {
 	w.t.Helper()
-	if len(p.Problems) != 1 || p.Problems[0].Name != name || !strings.Contains(p.Problems[0].Message, text) {
-		w.t.Fatalf("got the problems %v, want %q for %s", p.Problems, text, name)
+	if len(p.Problems) != 1 || p.Problems[0].Name != "a" || !strings.Contains(p.Problems[0].Message, text) {
+		w.t.Fatalf("got the problems %v, want %q for a", p.Problems, text)
 	}
 }
 
@@ -30,14 +31,14 @@ func TestATaskThatIsOnlyUnseenIsLeftAsItIs(t *testing.T) {
 	w.files["axsync.yaml"] = "prune: {keep: 0s}"
 	for range 2 {
 		equal(t, "writes", w.writes(func() { w.apply() }), nil)
-		w.wantProblem(w.plan(), "a", "a.ymal still defines it")
+		w.wantProblem(w.plan(), "a.ymal still defines it")
 		equal(t, "reach", w.reach("a"), []string{"kept.example.com:443", "old.example.com:443"})
 		w.flush()
 	}
 
 	offline := sync.PlanOffline(plan.Identity{Fleet: w.name}, base, sync.Request{Fleet: w.fleet()})
 	equal(t, "a pull request's changes", actions(offline.Changes), nil)
-	w.wantProblem(offline, "a", "a.ymal still defines it")
+	w.wantProblem(offline, "a.ymal still defines it")
 
 	delete(w.files, "a.ymal")
 	w.wantApply("delete a")
@@ -52,7 +53,7 @@ func TestARetiredTaskIsNotDeletedWithoutProof(t *testing.T) {
 	equal(t, "problems while it is kept", w.plan().Problems, nil)
 	w.files["axsync.yaml"] = "prune: {keep: 0s}"
 	w.wantApply()
-	w.wantProblem(w.plan(), "a", "Ansible Vault")
+	w.wantProblem(w.plan(), "Ansible Vault")
 	equal(t, "phase", w.status("a").Phase, lifecycle.PhaseRetired)
 }
 

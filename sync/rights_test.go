@@ -84,6 +84,6 @@ func TestATargetThatCannotEnforceRulesSaysSoAndStillRevokes(t *testing.T) {
 	})
 	l.allowRequests("GET /a")
 	l.revoke()
-	l.wantProblem(l.plan(), "a", "the target cannot enforce the setting requests")
+	l.wantProblem(l.plan(), "the target cannot enforce the setting requests")
 	equal(t, "the protocol", must(l.direct.Policy(t.Context(), l.key("a")))(t).Rules[0].Protocol, egress.Passthrough)
 }

@@ -1,4 +1,4 @@
-// Package seeded, once imported, gives a test's properties a fixed seed. -rapid.seed chooses another.
+// Package seeded gives the properties of a test that imports it a fixed seed. -rapid.seed chooses another.
 package seeded
 
 import (

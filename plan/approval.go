@@ -168,7 +168,7 @@ func (g *gate) independent(steps []*Step, approversOf func(*Step) string) (chang
 
 func describeApproval(id string, steps []*Step, why string) *Approval {
 	approval := &Approval{Approval: state.Approval{ID: id}, Steps: steps}
-	hosts, credentials, edits := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	hosts, credentials, edited := map[string]bool{}, map[string]bool{}, map[string][]*Step{}
 	changes := make([]*Change, len(steps))
 	for i, step := range steps {
 		change := step.Change
@@ -180,7 +180,7 @@ func describeApproval(id string, steps []*Step, why string) *Approval {
 			credentials[strings.TrimPrefix(credential.Source, egress.KubernetesSecrets)+" at "+credential.Target] = true
 		}
 		for _, edit := range editsOf(change) {
-			edits[edit] = true
+			edited[edit] = append(edited[edit], step)
 		}
 		if step.Kind != manifest.KindTask {
 			continue
@@ -191,7 +191,19 @@ func describeApproval(id string, steps []*Step, why string) *Approval {
 		}
 	}
 	approval.Hosts, approval.Credentials = slices.Sorted(maps.Keys(hosts)), slices.Sorted(maps.Keys(credentials))
-	approval.Edits, approval.Summary = abridged(slices.Sorted(maps.Keys(edits))), Summary(changes)+"; "+why
+	var edits []string
+	for _, edit := range slices.Sorted(maps.Keys(edited)) {
+		// An edit that only some of the tasks have must not read as that of all.
+		switch some := edited[edit]; {
+		case some[0].Kind != manifest.KindTask || len(some) == approval.TaskCount:
+		case len(some) == 1:
+			edit += " (only " + some[0].FullName() + ")"
+		default:
+			edit += fmt.Sprintf(" (only %d of the tasks)", len(some))
+		}
+		edits = append(edits, edit)
+	}
+	approval.Edits, approval.Summary = abridged(edits), Summary(changes)+"; "+why
 	return approval
 }
 

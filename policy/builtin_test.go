@@ -82,3 +82,11 @@ func TestBudgets(t *testing.T) {
 		[]string{"the atespace default has 2 CPU, and its budget is 1.5", "the atespace default has 3 tasks, and its budget is 2"})
 	mentions(t, rules.CheckObjects(fleet, nil, now)[2:], "the atespace other has 1 tasks, and its budget is 0")
 }
+
+func TestOwnersOfEveryFileDoNotRefuseTheSettingsFile(t *testing.T) {
+	const config = `policy: {owners: [{paths: ["**"], atespaces: [default]}]}`
+	if found := checkAll(t, config, object("Task", "a", "")); len(found) > 0 {
+		t.Errorf("got %v", brief(found))
+	}
+	mentions(t, checkAll(t, config, object("Task", "a, atespace: other", "")), "not in the atespace other")
+}

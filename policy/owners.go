@@ -17,7 +17,8 @@ func (c *check) confine(chosen objects) {
 	var strays []manifest.Place
 	for key, layer := range c.fleet.Layers.All() {
 		document := manifest.Place{Key: key, Position: layer.Position}
-		if c.confineOne(document.Key, document, chosen.isAll) {
+		// axsync.yaml is in no atespace. Its edits are judged by what they change.
+		if key.Atespace != "" && c.confineOne(document.Key, document, chosen.isAll) {
 			strays = append(strays, document)
 		}
 	}

@@ -86,3 +86,11 @@ type Health struct {
 	Since   time.Time `json:"since,omitzero"`
 	Seen    time.Time `json:"seen,omitzero"`
 }
+
+// Reason is what a person gave for an order or a freeze. Such an entry changes no object, and its Subject is no commit's.
+func (a Apply) Reason() string {
+	if len(a.Changes) > 0 || a.Author != "" || a.Uncommitted {
+		return ""
+	}
+	return a.Subject
+}

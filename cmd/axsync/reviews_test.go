@@ -172,6 +172,22 @@ func TestARightBelongsToTheCommitThatGaveItThoughALaterOneNarrowedIt(t *testing.
 	holds(t, f.history("--host", "new.example.com", "--limit", "2")(), "wanda <", "GET /b")
 }
 
+func TestAnApprovalNamesTheOneTaskThatHasAnEdit(t *testing.T) {
+	t.Parallel()
+	f := newGitFleet(t)
+	apply := func(code int) string {
+		return f.axsync(code, nil, "apply", "--local", "--sandbox", "simulated", "--yes")
+	}
+	const rule = "fleet: acme\npolicy: {rules: [{name: review, for: Change, requireApproval: 'size(change.egress.added) > 0 && change.action != \"create\"'}]}\n"
+	f.Write("axsync.yaml", rule+"tasks: [{match: {name: worker}, matrix: {count: 2}}]\n")
+	f.Commit("Grow")
+	apply(0)
+	f.Write("axsync.yaml", rule+"tasks: [{match: {name: worker}, matrix: {count: 2}}, {match: {name: worker-1}, timeLimit: 1h}]\n"+
+		"gateways: [{match: {}, add: [new.example.com], requests: [{host: new.example.com, allow: ['GET /*']}]}]\n")
+	f.Commit("Add a host and a limit")
+	holds(t, apply(3), "(only default/worker-1)", "may now send GET /*", "!every port")
+}
+
 func TestTheHistoryHasEveryTaskOfALargeChange(t *testing.T) {
 	t.Parallel()
 	f := newGitFleet(t)

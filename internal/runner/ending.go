@@ -139,7 +139,9 @@ func (t *task) noteStart() {
 	default:
 		t.note(interrupted, "it had not ended")
 	}
-	_ = t.amend(func(r *runRecord) { r.Started = &startRecord{Machine: machine} })
+	_ = t.amend(func(r *runRecord) {
+		r.Began, r.Started = cmp.Or(r.Began, time.Now().UTC()), &startRecord{Machine: machine}
+	})
 }
 
 // stopCommand ends the task's processes. If the command exits meanwhile, that is the end of

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/axsync/axsync/internal/runner/durable"
+	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/launch/ateenv"
 )
@@ -45,6 +46,15 @@ func TestTheRunnerWorksAloneFromAXsVariables(t *testing.T) {
 		{Name: launch.WorkspacesVariable, Value: "{kind: Workspace, metadata: {name: w}, spec: {files: [{path: f, content: alone}]}}"},
 	})
 	b.awaitLine("alone")
+}
+
+func TestARunKeepsTheTimeOfItsFirstStart(t *testing.T) {
+	root, spec := t.TempDir(), shell("exec sleep 1000", &launch.Workspace{})
+	first := boot(t, root, "one", spec, launch.Running).StartedAt
+	testbed.Equal(t, boot(t, root, "one", spec, launch.Running).StartedAt, first)
+	if next := boot(t, root, "two", spec, launch.Running).StartedAt; !next.After(first) {
+		t.Errorf("the next run began at %s, and the first at %s", next, first)
+	}
 }
 
 func TestTheTimeLimitIsSummedOverStarts(t *testing.T) {

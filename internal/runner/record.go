@@ -29,6 +29,8 @@ type runRecord struct {
 	Emptied []string      `json:"emptied,omitempty"`
 	Spent   time.Duration `json:"spent,omitempty"`
 	Usage   launch.Usage  `json:"usage,omitzero"`
+	// Began is when the command first started.
+	Began time.Time `json:"began,omitzero"`
 	// Started is set from the command's start until the signal of a stop ends it.
 	Started *startRecord `json:"started,omitempty"`
 	// Ended is set once the command has exited or the start has failed.

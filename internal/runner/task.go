@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,7 +125,8 @@ func (t *task) run(ctx context.Context) {
 		return
 	}
 	tried := t.checkServers(ctx)
-	t.update(func(s *launch.Status) { s.Stage, s.Message, s.StartedAt = launch.Running, "", time.Now().UTC() })
+	began := cmp.Or(t.record.Began, time.Now().UTC())
+	t.update(func(s *launch.Status) { s.Stage, s.Message, s.StartedAt = launch.Running, "", began })
 	end, err := t.withinLimit(ctx, wait)
 	if err != nil {
 		return

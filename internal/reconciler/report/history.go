@@ -63,9 +63,9 @@ func (t *Terminal) Audit(entries []Entry) {
 		switch {
 		case entry.Uncommitted:
 			rows = append(rows, []string{"commit", "none: uncommitted edits"})
-		case len(entry.Changes) == 0 && entry.Subject != "":
-			rows = append(rows, []string{"reason", entry.Subject})
-		case len(entry.Changes) > 0 && entry.Commit != "":
+		case entry.Reason() != "":
+			rows = append(rows, []string{"reason", entry.Reason()})
+		case entry.Commit != "" && (len(entry.Changes) > 0 || entry.Author != ""):
 			rows = append(rows, []string{"commit", strings.TrimSpace(display.ShortCommit(entry.Commit) + " " + entry.Subject)})
 		}
 		if entry.Author != "" {

@@ -75,7 +75,7 @@ func permitTexts(segments, methods, ends []string) *rapid.Generator[string] {
 // exampleOf is a request that a rule allows, and no narrower rule does.
 func exampleOf(permit string) string {
 	if strings.HasPrefix(permit, "tool ") && strings.Count(permit, " ") == 1 {
-		permit += " /z/z/z/mcp"
+		permit += " /z%2Fz/z/z/mcp"
 	}
 	if rest, isAnyMethod := strings.CutPrefix(permit, "* "); isAnyMethod {
 		permit = "PATCH " + rest

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -22,6 +23,9 @@ import (
 	"github.com/axsync/axsync/internal/testbed"
 )
 
+// No test may use the developer's own logins to registries.
+func init() { _ = os.Setenv("DOCKER_CONFIG", "/nonexistent") }
+
 // Entry is a file with Text, or with a tar Type a directory or a link to Text.
 type Entry struct {
 	Name, Text string
@@ -34,7 +38,6 @@ type Layer []Entry
 // Registry returns the host and port of an empty registry. Each request passes through
 // intercept, if there is one, which returns true when it has answered.
 func Registry(t testing.TB, intercept func(http.ResponseWriter, *http.Request) bool) string {
-	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if intercept == nil || !intercept(w, r) {

@@ -149,6 +149,9 @@ func TestTheActionRunsAxsync(t *testing.T) {
 }
 
 func TestTheActionsCacheKeyFollowsItsSource(t *testing.T) {
+	if _, err := exec.LookPath("git"); err != nil {
+		testbed.Skip(t, "git is not installed")
+	}
 	content, err := os.ReadFile("../../action.yml")
 	testbed.Check(t, err)
 	var action struct {

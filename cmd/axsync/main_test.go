@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -84,6 +85,7 @@ func runScriptFiles(t *testing.T, files []string, more map[string]scriptCommand)
 		UpdateScripts: os.Getenv("AXSYNC_TEST_UPDATE") != "",
 		Setup: func(env *testscript.Env) error {
 			test := env.T().(testing.TB)
+			needCommonPrograms(test, files)
 			env.Values[testKey{}], env.Values[servicesKey{}] = test, &services{}
 			home := testbed.ShortDir(test)
 			env.Vars = append(append(env.Vars, testbed.GitEnv()...),
@@ -102,4 +104,26 @@ func runScriptFiles(t *testing.T, files []string, more map[string]scriptCommand)
 			return nil
 		},
 	})
+}
+
+// commonPrograms has the words by which a script shows that it may run one.
+var commonPrograms = map[string]*regexp.Regexp{
+	"git":  regexp.MustCompile(`(?m)\bgit\b|^commit |^follow`),
+	"curl": regexp.MustCompile(`(?m)\bcurl\b|^follow`),
+}
+
+// needCommonPrograms skips the one of the scripts that test runs, if this machine lacks such a program.
+func needCommonPrograms(test testing.TB, files []string) {
+	for _, file := range files {
+		if filepath.Base(file) != filepath.Base(test.Name())+".txtar" {
+			continue
+		}
+		script, err := os.ReadFile(file)
+		testbed.Check(test, err)
+		for program, isUsed := range commonPrograms {
+			if _, err := exec.LookPath(program); err != nil && isUsed.Match(script) {
+				testbed.Skip(test, program+" is not installed")
+			}
+		}
+	}
 }

@@ -34,6 +34,11 @@ func ParseEndpoint(text string) (Endpoint, error) {
 // Target is as for a Rule.
 func (e Endpoint) Target() string { return Rule{Host: e.Host, Port: e.Port}.Target() }
 
+// Covers reports whether all of another endpoint lies within e.
+func (e Endpoint) Covers(other Endpoint) bool {
+	return slices.Contains(PatternsCovering(other.Host), e.Host) && (e.Port == AnyPort || e.Port == other.Port)
+}
+
 func (e Endpoint) overlap(rule Rule) (Rule, bool) {
 	return overlapOf(Rule{Host: e.Host, Port: e.Port, Protocol: rule.Protocol}, rule)
 }

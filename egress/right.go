@@ -2,7 +2,6 @@ package egress
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -35,8 +34,7 @@ func EndpointOf(entry string) Endpoint {
 
 // Includes reports whether an entry's right is part of what a wider entry gives or takes.
 func Includes(wider, entry string) bool {
-	target, own := EndpointOf(wider), EndpointOf(entry)
-	if !slices.Contains(PatternsCovering(own.Host), target.Host) || target.Port != AnyPort && target.Port != own.Port {
+	if !EndpointOf(wider).Covers(EndpointOf(entry)) {
 		return false
 	}
 	_, widerRight := SplitEntry(wider)

@@ -61,7 +61,7 @@ func (l Log) useOf(step *plan.Step, entry string) plan.Use {
 	lost := egress.EndpointOf(entry)
 	_, right := egress.SplitEntry(entry)
 	for _, host := range l.byTask[step.Key] {
-		if slices.Contains(egress.PatternsCovering(host.Host), lost.Host) && (lost.Port == egress.AnyPort || lost.Port == host.Port) {
+		if lost.Covers(egress.Endpoint{Host: host.Host, Port: host.Port}) {
 			use.Add(l.cutFrom(host, right, step.Move.Egress))
 		}
 	}

@@ -193,8 +193,8 @@ func (t *Terminal) policy(policy egress.Policy) {
 			credentials = append(credentials, header.Name+" from "+header.Source())
 		}
 		rows = append(rows, []string{rule.Target(), string(rule.Protocol), strings.Join(credentials, ", ")})
-		for _, right := range rule.Rights() {
-			rows = append(rows, []string{"", "", "may " + deed(right)})
+		for _, right := range Rights(rule) {
+			rows = append(rows, []string{"", "", right})
 		}
 	}
 	if len(rows) == 0 {

@@ -177,8 +177,8 @@ func (t *Terminal) Why(why Why) {
 		if rule.Requests != nil && why.Request == "" {
 			t.line("    and may send it nothing else")
 		}
-		for _, right := range (egress.Rule{Meter: rule.Meter}).Rights() {
-			t.line("    may %s", deed(right))
+		for _, right := range Rights(egress.Rule{Meter: rule.Meter}) {
+			t.line("    %s", right)
 		}
 		for _, header := range rule.Headers {
 			t.line("    the gateway sets %s from %s", Plain(header.Name), Plain(header.Source()))

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/judge"
 )
 
 const (
@@ -113,7 +114,7 @@ func (l *Link) targetOf(r *http.Request, client *conn) (target, *refusal) {
 	switch upgrade := r.Header.Get("Upgrade"); {
 	case !valid:
 		return l.guessTarget(client), unsupported("the request names no valid host")
-	case r.Method == http.MethodConnect || upgrade != "" && upgrade != "h2c" && !isWebSocket(r):
+	case r.Method == http.MethodConnect || upgrade != "" && upgrade != "h2c" && !judge.IsWebSocket(r):
 		return t, unsupported("CONNECT, and upgrades other than to WebSocket, pass only inside TLS that a tlsPassthrough rule allows")
 	case r.URL.Opaque != "":
 		// It would be sent as it stands, and could name another host to the upstream.
@@ -124,10 +125,6 @@ func (l *Link) targetOf(r *http.Request, client *conn) (target, *refusal) {
 		}
 	}
 	return t, nil
-}
-
-func isWebSocket(r *http.Request) bool {
-	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 }
 
 // admit forwards the request, unless it returns a refusal.
@@ -160,7 +157,7 @@ func (l *Link) admit(w *loggedRequest, r *http.Request, client *conn, t target) 
 	isUnmetered := isUnmeteredSocket(r, rule)
 	release, ok := l.actor.lease(func(policy egress.Policy) bool {
 		now, _ := t.match(policy)
-		return t.treatedAs(rule, policy) && verdict.HoldsUnder(now.Requests) && (!isUnmetered || !t.hasBudget(policy)) &&
+		return t.treatedAs(rule, policy) && verdict.HoldsUnder(now.Requests) && (!isUnmetered || !now.Meter.HasBudget()) &&
 			!slices.ContainsFunc(added.namespaces, l.lacksGrant)
 	}, cut)
 	if !ok {
@@ -173,7 +170,7 @@ func (l *Link) admit(w *loggedRequest, r *http.Request, client *conn, t target) 
 }
 
 func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials http.Header, review func(*http.Response) error) {
-	if !isWebSocket(r) {
+	if !judge.IsWebSocket(r) {
 		r.Header.Del("Upgrade") // an offer to switch to HTTP/2 is declined, as most servers do
 	}
 	// Otherwise the reply's first byte would close a request body that is still being sent.

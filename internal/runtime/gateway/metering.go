@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/judge"
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/meter"
 )
@@ -24,12 +25,7 @@ func (l *Link) meterOf(t target) egress.Meter {
 
 // isUnmeteredSocket reports whether r opens a socket that must end if its host gets a budget.
 func isUnmeteredSocket(r *http.Request, rule egress.Rule) bool {
-	return isWebSocket(r) && !rule.Meter.HasBudget() && !meter.LooksLikeCall(r)
-}
-
-func (t target) hasBudget(policy egress.Policy) bool {
-	rule, _ := t.match(policy)
-	return rule.Meter.HasBudget()
+	return judge.IsWebSocket(r) && !rule.Meter.HasBudget() && !meter.LooksLikeCall(r)
 }
 
 // endRequest settles the request's model calls, and logs it.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/websocket"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/judge"
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/testbed"
 	"github.com/axsync/axsync/substrate/extras"
@@ -45,7 +46,7 @@ func (w *modelWorld) limit(limits egress.Meter) {
 }
 
 func (w *modelWorld) ServeHTTP(out http.ResponseWriter, r *http.Request) {
-	if isWebSocket(r) {
+	if judge.IsWebSocket(r) {
 		websocket.Handler(w.serveSocket).ServeHTTP(out, r)
 		return
 	}

@@ -94,8 +94,13 @@ func (j *Judge) read(r *http.Request, rules *egress.Requests, v *Verdict) *Refus
 	return nil
 }
 
+// IsWebSocket reports whether a request asks to open one.
+func IsWebSocket(r *http.Request) bool {
+	return strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
+}
+
 func methodOf(r *http.Request) string {
-	if strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+	if IsWebSocket(r) {
 		return egress.WebSocket
 	}
 	return r.Method

@@ -36,7 +36,8 @@ SQLITE_JOURNAL_MODE = WAL
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = bcrypt
 [queue]
-TYPE = channel
+; Not channel, which can mark an item as queued after it was taken. A pull request is then never mergeable.
+TYPE = level
 [cron.update_checker]
 ENABLED = false
 [webhook]

@@ -210,6 +210,9 @@ func (v Violation) IsTransient() bool {
 	return v.Rule == PruneRule || v.Rule == FreezeRule || v.Rule == HaltRule || v.Rule == PromotionRule
 }
 
+// IsDenial reports whether only other manifests can end the violation.
+func (v Violation) IsDenial() bool { return v.Severity == Deny && !v.IsTransient() }
+
 // Violation returns the first one of a rule, or nil.
 func (p *Plan) Violation(rule string) *Violation {
 	if i := slices.IndexFunc(p.Violations, func(v Violation) bool { return v.Rule == rule }); i >= 0 {
@@ -221,6 +224,14 @@ func (p *Plan) Violation(rule string) *Violation {
 // Refusal returns the first violation that defers a change, or nil.
 func (p *Plan) Refusal() *Violation {
 	if i := slices.IndexFunc(p.Violations, func(v Violation) bool { return v.Severity != Warn }); i >= 0 {
+		return &p.Violations[i]
+	}
+	return nil
+}
+
+// Denial returns the first violation that only other manifests can mend, or nil.
+func (p *Plan) Denial() *Violation {
+	if i := slices.IndexFunc(p.Violations, Violation.IsDenial); i >= 0 {
 		return &p.Violations[i]
 	}
 	return nil

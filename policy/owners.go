@@ -18,7 +18,7 @@ func (c *check) confine(chosen objects) {
 	for key, layer := range c.fleet.Layers.All() {
 		document := manifest.Place{Key: key, Position: layer.Position}
 		// axsync.yaml is in no atespace. Its edits are judged by what they change.
-		if key.Atespace != "" && c.confineOne(document.Key, document, chosen.isAll) {
+		if key.Atespace != "" && c.confineOne(document.Key, document, chosen.keys == nil || chosen.keys[key]) {
 			strays = append(strays, document)
 		}
 	}

@@ -111,7 +111,8 @@ func (r *Rules) CheckChanges(fleet *manifest.Fleet, changes []*plan.Change, auth
 }
 
 type objects struct {
-	isAll      bool
+	// keys is nil when all are chosen.
+	keys       map[manifest.Key]bool
 	tasks      []*manifest.Task
 	workspaces []*manifest.Workspace
 	gateways   []*manifest.Gateway
@@ -132,7 +133,7 @@ func choose(fleet *manifest.Fleet, keys []manifest.Key) objects {
 			}
 		}
 	}
-	return objects{keys == nil, pick(fleet.Tasks, chosen), pick(fleet.Workspaces, chosen), pick(fleet.Gateways, chosen), pick(fleet.Models, chosen)}
+	return objects{chosen, pick(fleet.Tasks, chosen), pick(fleet.Workspaces, chosen), pick(fleet.Gateways, chosen), pick(fleet.Models, chosen)}
 }
 
 func pick[T any](all manifest.Objects[T], chosen map[manifest.Key]bool) (picked []*T) {

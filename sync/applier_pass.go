@@ -201,10 +201,11 @@ func (a *applier) request(head state.Head, now time.Time) (request Request, err 
 			return request, err
 		}
 	}
-	if a.stamp == unknownStamp || request.Narrowed {
+	denied, needsWhole := a.backlog.rechecks(a.good.Fleet)
+	if a.stamp == unknownStamp || request.Narrowed || needsWhole {
 		return request, nil
 	}
-	for _, key := range slices.Concat(a.backlog.deferred, a.backlog.retries.due(now)) {
+	for _, key := range slices.Concat(a.backlog.deferred, denied, a.backlog.retries.due(now)) {
 		a.keys[key] = true
 	}
 	request.Partial, request.Keys = true, slices.Collect(maps.Keys(a.keys))

@@ -116,7 +116,7 @@ func (b *backlog) noteRefusals(logger *log.Logger, judged *plan.Plan, isNewRevis
 		}
 		if !known[refusalText(violation)] && len(b.refusals) < maxLoggedLines {
 			level := log.WarnLevel
-			if violation.Severity == plan.Deny && !violation.IsTransient() {
+			if violation.IsDenial() {
 				level = log.ErrorLevel
 			}
 			logger.Log(level, "deferred", "why", refusalText(violation), "verdict", violation.Severity)
@@ -128,6 +128,31 @@ func (b *backlog) noteRefusals(logger *log.Logger, judged *plan.Plan, isNewRevis
 	}
 	slices.SortFunc(b.deferred, manifest.Key.Compare)
 	b.deferred = slices.Compact(b.deferred)
+}
+
+// rechecks says what a pass must look at to find again the denials that name no object, since
+// each pass replaces the refusals. Any task of an atespace has its budget checked.
+func (b *backlog) rechecks(fleet *manifest.Fleet) (keys []manifest.Key, needsWhole bool) {
+	atespaces := map[string]bool{}
+	for _, refusal := range b.refusals {
+		switch {
+		case !refusal.IsDenial():
+		case refusal.Object == nil:
+			return nil, true
+		case refusal.Object.Name == "":
+			atespaces[refusal.Object.Atespace] = true
+		}
+	}
+	for key := range fleet.Tasks.All() {
+		if len(atespaces) == 0 {
+			break
+		}
+		if atespaces[key.Atespace] {
+			keys = append(keys, key)
+			delete(atespaces, key.Atespace)
+		}
+	}
+	return keys, false
 }
 
 // refusal returns the first one of a rule, or nil.

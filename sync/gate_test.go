@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -217,6 +219,42 @@ func TestABudgetHoldsATaskThatGitResumes(t *testing.T) {
 	w.task("b", oneCore)
 	must(w.tryApply())(t)
 	equal(t, "phase", w.status("b").Phase, lifecycle.PhaseSuspended)
+}
+
+func TestADenialThatNoTaskChangesForOutlastsLaterPasses(t *testing.T) {
+	const owners = "policy: {owners: [{atespaces: [team], paths: [team], approvers: [lead]}]}\n"
+	ten := "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
+	costly := strings.Repeat(ten+".exists(n, ", 7) + "n > 9" + strings.Repeat(")", 7)
+	for name, c := range map[string]struct{ file, content, denial string }{
+		"a budget":                  {manifest.ConfigFile, "policy: {budgets: [{atespace: default, tasks: 1}]}", "its budget is 1"},
+		"a rule that is too costly": {manifest.ConfigFile, `policy: {rules: [{name: r, for: Task, deny: "` + costly + `"}]}`, "the rule"},
+		"a stray Settings document": {"team/s.yaml", "{apiVersion: axsync.io/v1, kind: Settings, spec: {}}", "may define objects only in team"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLooping(t)
+			l.files[manifest.ConfigFile] = owners
+			if c.file == manifest.ConfigFile {
+				l.files[manifest.ConfigFile] = "{}"
+			}
+			l.tasks("", "a", "b")
+			l.start(sweepOften)
+			l.sync()
+			allowed := maps.Clone(l.files)
+
+			l.files[c.file] = c.content
+			l.commit()
+			l.await(sync.Incomplete, c.denial)
+			equal(t, "a plan is refused", l.plan().Denial() != nil, true)
+			l.afterAnotherPass()
+			l.await(sync.Incomplete, c.denial)
+			l.files["README.md"] = "words"
+			l.commit()
+			l.await(sync.Incomplete, c.denial)
+
+			l.files = allowed
+			l.sync()
+		})
+	}
 }
 
 func TestARevocationCarriesNoDroppedDependencyThroughAFreeze(t *testing.T) {

@@ -52,7 +52,7 @@ func (l *looping) start(configure func(*sync.Loop)) (stop func()) {
 			}
 			return plan.Identity{Fleet: l.name}, nil
 		},
-		Holder: "test", Interval: 5 * time.Millisecond, DriftInterval: time.Hour, SelfHeal: true, Log: log.New(io.Discard),
+		Holder: "test", Interval: 5 * time.Millisecond, DriftInterval: noSweep, SelfHeal: true, Log: log.New(io.Discard),
 	}
 	loop.Report = func(report sync.Report) {
 		l.mutex.Lock()
@@ -73,6 +73,9 @@ func (l *looping) start(configure func(*sync.Loop)) (stop func()) {
 	l.test.Cleanup(stop)
 	return stop
 }
+
+// noSweep is this long because sweeps begin on the clock: an hourly one could fall into any test.
+const noSweep = 200 * 365 * 24 * time.Hour
 
 func sweepOften(loop *sync.Loop) { loop.DriftInterval = 10 * time.Millisecond }
 

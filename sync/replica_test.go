@@ -155,7 +155,8 @@ func TestATaskOnADrainingWorkerIsSuspendedAndResumed(t *testing.T) {
 		if list, isList := call.Reply.(*ateapi.ListWorkersResponse); isList && moves.Load() == "" {
 			list.Workers[0].Status.State = ateapi.WorkerState_WORKER_STATE_DRAINING
 		}
-		if name, isMove := strings.CutSuffix(call.Method, "Actor"); isMove && (name == "Suspend" || name == "Resume") {
+		if name, isMove := strings.CutSuffix(call.Method, "Actor"); isMove && (name == "Suspend" || name == "Resume") && !strings.HasSuffix(moves.Load().(string), "Resume") {
+			// A sweep that was under way may move it again, since this runtime has one worker.
 			moves.Store(moves.Load().(string) + name)
 		}
 		return err

@@ -88,7 +88,7 @@ func (a *app) planLive(ctx context.Context, path string, options planOptions) (*
 // approval are no fault of the plan's.
 func denied(violations []plan.Violation) *plan.Violation {
 	for _, violation := range violations {
-		if violation.Severity == plan.Deny && !violation.IsTransient() {
+		if violation.IsDenial() {
 			return &violation
 		}
 	}

@@ -190,6 +190,8 @@ func verdictOf(p *plan.Plan) string {
 	switch {
 	case len(p.Changes)+len(p.Problems) == 0 && len(p.Rules) > 0:
 		return "Plan: " + display.Count(len(p.Rules), "change") + " to the rules; " + unchanged + " unchanged."
+	case len(p.Changes)+len(p.Problems) == 0 && p.Denial() != nil:
+		return "No changes, but rule " + p.Denial().Rule + " refuses the fleet as it is."
 	case len(p.Changes) == 0 && len(p.Problems) == 0:
 		return "No changes: " + unchanged + " in sync."
 	case len(p.Changes) == 0:

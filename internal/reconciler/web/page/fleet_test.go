@@ -66,10 +66,13 @@ func newFleet(t *testing.T) *fleet {
 	return startFleet(t, nil)
 }
 
+// noSweep is this long because sweeps begin on the clock: an hourly one could fall into any test.
+const noSweep = 200 * 365 * 24 * time.Hour
+
 // startFleet takes a nil cluster for the embedded runtime as it is.
 func startFleet(t *testing.T, cluster *local.Cluster) *fleet {
 	t.Helper()
-	f := &fleet{Repo: testbed.NewRepo(t), t: t, home: local.Home(testbed.ShortDir(t)), driftInterval: time.Hour}
+	f := &fleet{Repo: testbed.NewRepo(t), t: t, home: local.Home(testbed.ShortDir(t)), driftInterval: noSweep}
 	for _, file := range must(filepath.Glob("testdata/fleet/*")) {
 		f.Write(filepath.Base(file), string(must(os.ReadFile(file))))
 	}

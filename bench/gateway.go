@@ -22,6 +22,8 @@ import (
 
 const (
 	apiHost = "api.example.com"
+	// apiKey is long enough for the gateway to look for it in each reply.
+	apiKey = "sk-bench-0123456789abcdefghijklmnopqrstuvwxyz"
 	// nginx answers 403 unless the proxy has put in the key.
 	nginxConfig = `daemon off; master_process off; pid %[1]s/nginx.pid; error_log %[1]s/nginx.log;
 events {}
@@ -30,7 +32,7 @@ http {
   fastcgi_temp_path %[1]s; uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
   server {
     listen %[2]s ssl; ssl_certificate %[1]s/server.pem; ssl_certificate_key %[1]s/server.pem; root %[1]s;
-    if ($http_authorization != "Bearer real-key") { return 403; }
+    if ($http_authorization != "Bearer ` + apiKey + `") { return 403; }
     location = /small { return 200 "%[3]s"; }
   }
 }`
@@ -41,7 +43,7 @@ http_access allow api
 http_access deny all
 never_direct allow all
 request_header_access Authorization deny all
-request_header_add Authorization "Bearer real-key" all
+request_header_add Authorization "Bearer ` + apiKey + `" all
 cache deny all
 pinger_enable off
 visible_hostname bench
@@ -75,7 +77,7 @@ func gateway() {
 	r := newRig("namespaces", "SSL_CERT_FILE="+filepath.Join(servers, "ca.pem"), "AXSYNC_RESOLVE="+apiHost+"="+origin)
 	defer r.close()
 	secret := r.command(*binary, "local", "secret", "set", "api", "key")
-	secret.Stdin = strings.NewReader("real-key")
+	secret.Stdin = strings.NewReader(apiKey)
 	measure(secret)
 	write(filepath.Join(r.fleet, "fleet.yaml"), gatewayFleet)
 	r.run("apply", "--yes", "--wait")
@@ -89,7 +91,7 @@ func gateway() {
 			ours = append(ours, runLoad(r.command(*binary, append([]string{"exec", "load", "--", "wrk"}, wrk("placeholder", apiHost)...)...), r.runtimePID()))
 			theirs = append(theirs, runLoad(exec.Command("wrk", wrk("placeholder", proxy)...), squid.Process.Pid))
 		}
-		direct := runLoad(exec.Command("wrk", wrk("real-key", origin)...), nginx.Process.Pid)
+		direct := runLoad(exec.Command("wrk", wrk(apiKey, origin)...), nginx.Process.Pid)
 		a, b := medianLoad(ours), medianLoad(theirs)
 		row(label, "%s | Squid %s | direct %6.0f | %.2fx", a, b, direct.rate, a.rate/b.rate)
 	}
@@ -122,8 +124,19 @@ func runLoad(wrk *exec.Cmd, proxyPID int) load {
 	if err != nil || totals == nil || strings.Contains(string(output), "Non-2xx") {
 		panic(fmt.Sprintf("%v: %v\n%s", wrk.Args, err, output))
 	}
+	awaitRest(proxyPID)
 	requests := time.Duration(must(strconv.Atoi(string(totals[1]))))
 	return load{must(strconv.ParseFloat(string(totals[2]), 64)), (cpuTime([]int{proxyPID}) - before) / requests}
+}
+
+// awaitRest keeps a proxy's cleaning up, which takes Squid most of a second, out of the next one's turn.
+func awaitRest(pid int) {
+	const period = 100 * time.Millisecond
+	await(func() bool {
+		before := cpuTime([]int{pid})
+		time.Sleep(period)
+		return cpuTime([]int{pid})-before < period/20
+	})
 }
 
 func startServer(address, program string, args ...string) *exec.Cmd {

@@ -54,6 +54,7 @@ var forNeither = []*uint32{
 	&_github_com_axsync_axsync_internal_runtime_apirules,
 	&_github_com_axsync_axsync_internal_runtime_control,
 	&_github_com_axsync_axsync_internal_runtime_driver,
+	&_github_com_axsync_axsync_internal_runtime_echo,
 	&_github_com_axsync_axsync_internal_runtime_gateway,
 	&_github_com_axsync_axsync_internal_runtime_identity,
 	&_github_com_axsync_axsync_internal_runtime_judge,
@@ -482,6 +483,9 @@ var _github_com_axsync_axsync_internal_runtime_control uint32
 
 //go:linkname _github_com_axsync_axsync_internal_runtime_driver github.com/axsync/axsync/internal/runtime/driver..inittask
 var _github_com_axsync_axsync_internal_runtime_driver uint32
+
+//go:linkname _github_com_axsync_axsync_internal_runtime_echo github.com/axsync/axsync/internal/runtime/echo..inittask
+var _github_com_axsync_axsync_internal_runtime_echo uint32
 
 //go:linkname _github_com_axsync_axsync_internal_runtime_gateway github.com/axsync/axsync/internal/runtime/gateway..inittask
 var _github_com_axsync_axsync_internal_runtime_gateway uint32

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ const provider = "ate-secret://k8s.io/"
 type credentials struct {
 	header     http.Header
 	namespaces []string
+	// keys are the secret parts of the headers, as they are sent and as a server would decode them.
+	keys []string
 }
 
 // credentialsFor replaces only the headers that the request carries.
@@ -37,6 +40,7 @@ func (l *Link) credentialsFor(r *http.Request, rule egress.Rule) (credentials, *
 				return added, refused
 			}
 			added.header.Set(header.Name, header.Prefix+token)
+			added.keys = append(added.keys, token)
 			continue
 		}
 		ref, refused := secretOf(header)
@@ -47,7 +51,14 @@ func (l *Link) credentialsFor(r *http.Request, rule egress.Rule) (credentials, *
 		if refused != nil {
 			return added, refused
 		}
-		added.header.Set(header.Name, header.Prefix+encodeFor(header.Prefix, value))
+		if strings.EqualFold(header.Prefix, "Basic ") {
+			user, password := basicLogin(value)
+			value = base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
+			// Some services take the key as the user, with no password.
+			added.keys = append(added.keys, cmp.Or(password, user))
+		}
+		added.header.Set(header.Name, header.Prefix+value)
+		added.keys = append(added.keys, value)
 		added.namespaces = append(added.namespaces, ref.Namespace)
 	}
 	return added, nil
@@ -56,20 +67,18 @@ func (l *Link) credentialsFor(r *http.Request, rule egress.Rule) (credentials, *
 // tokenUser is whom a bare token is sent for. GitHub asks for this name, and GitLab and Gitea take any.
 const tokenUser = "x-access-token"
 
-// encodeFor lets a secret for Basic authentication be a token or USER:TOKEN, beside the base64
+// basicLogin lets a secret for Basic authentication be a token or USER:TOKEN, beside the base64
 // form that goes on the wire.
-func encodeFor(prefix, value string) string {
-	if !strings.EqualFold(prefix, "Basic ") {
-		return value
-	}
-	decoded, err := base64.StdEncoding.DecodeString(value)
+func basicLogin(secret string) (user, password string) {
+	decoded, err := base64.StdEncoding.DecodeString(secret)
 	if err == nil && utf8.Valid(decoded) && bytes.ContainsRune(decoded, ':') {
-		return value
+		secret = string(decoded)
 	}
-	if !strings.Contains(value, ":") {
-		value = tokenUser + ":" + value
+	user, password, hasUser := strings.Cut(secret, ":")
+	if !hasUser {
+		return tokenUser, secret
 	}
-	return base64.StdEncoding.EncodeToString([]byte(value))
+	return user, password
 }
 
 func (l *Link) identityToken(wanted egress.JWT) (string, *refusal) {

@@ -165,11 +165,11 @@ func (l *Link) admit(w *loggedRequest, r *http.Request, client *conn, t target) 
 		return nil
 	}
 	defer release()
-	l.forward(w, r, t, added.header, verdict.Review)
+	l.forward(w, r, t, added, verdict.Review)
 	return nil
 }
 
-func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials http.Header, review func(*http.Response) error) {
+func (l *Link) forward(w *loggedRequest, r *http.Request, t target, added credentials, review func(*http.Response) error) {
 	if !judge.IsWebSocket(r) {
 		r.Header.Del("Upgrade") // an offer to switch to HTTP/2 is declined, as most servers do
 	}
@@ -189,9 +189,9 @@ func (l *Link) forward(w *loggedRequest, r *http.Request, t target, credentials 
 					p.Out.Header[name] = values
 				}
 			}
-			maps.Copy(p.Out.Header, credentials)
+			maps.Copy(p.Out.Header, added.header)
 		},
-		Transport: l.transportFor(w, r, t, credentials), FlushInterval: flushDelay, BufferPool: &buffers, ErrorLog: quiet, ModifyResponse: review,
+		Transport: l.transportFor(w, r, t, added), FlushInterval: flushDelay, BufferPool: &buffers, ErrorLog: quiet, ModifyResponse: review,
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(w, t, err) },
 	}
 	proxy.ServeHTTP(w, r)

@@ -4,17 +4,19 @@ import (
 	"net/http"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/echo"
 	"github.com/axsync/axsync/internal/runtime/judge"
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/meter"
 )
 
 // transportFor counts the tokens of a model call, and holds any request to its host's budget.
-func (l *Link) transportFor(w *loggedRequest, r *http.Request, t target, credentials http.Header) http.RoundTripper {
+func (l *Link) transportFor(w *loggedRequest, r *http.Request, t target, added credentials) http.RoundTripper {
+	upstream := echo.Guard(l.transports[t.tls], added.keys)
 	if l.meterOf(t) == (egress.Meter{}) && !meter.LooksLikeCall(r) {
-		return l.transports[t.tls]
+		return upstream
 	}
-	w.trip = &meter.Trip{Next: l.transports[t.tls], Run: l.run, Credentials: credentials, Limits: func() egress.Meter { return l.meterOf(t) }}
+	w.trip = &meter.Trip{Next: upstream, Run: l.run, Credentials: added.header, Limits: func() egress.Meter { return l.meterOf(t) }}
 	return w.trip
 }
 

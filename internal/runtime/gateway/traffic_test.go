@@ -3,7 +3,6 @@ package gateway
 import (
 	"bufio"
 	"crypto/tls"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -242,7 +241,7 @@ func TestABasicSecretMayBeStoredInThreeForms(t *testing.T) {
 		"ghp_abc": "x-access-token:ghp_abc", "0123456789abcdef0123456789abcdef01234567": "x-access-token:0123456789abcdef0123456789abcdef01234567",
 		"bot:abc": "bot:abc", "Ym90OmFiYw==": "bot:abc",
 	} {
-		testbed.Equal(t, encodeFor("Basic ", stored), base64.StdEncoding.EncodeToString([]byte(want)))
-		testbed.Equal(t, encodeFor("Bearer ", stored), stored)
+		user, password := basicLogin(stored)
+		testbed.Equal(t, user+":"+password, want)
 	}
 }

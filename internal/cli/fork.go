@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/lifecycle"
+	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/sync"
 )
@@ -32,26 +34,22 @@ func (a *app) fork(ctx context.Context, target sync.Target, args []string) error
 	if !egress.IsLabel(name) {
 		return fmt.Errorf("%q must be at most 63 lowercase letters, digits and hyphens", name)
 	}
-	tasks, err := a.chooseTasks(ctx, target, args[:len(args)-1])
+	fleet, key, err := a.chooseOne(ctx, target, args[:len(args)-1])
 	if err != nil {
 		return err
 	}
-	if len(tasks.keys) > 1 {
-		return fmt.Errorf("a fork is of one task, and %d have those labels", len(tasks.keys))
+	forked := manifest.Key{Kind: key.Kind, Atespace: key.Atespace, Name: name}
+	if taken, err := target.Substrate.Actor(ctx, forked); taken != nil || err != nil {
+		return cmp.Or(err, fmt.Errorf("%s exists; a fork needs a new name", forked))
 	}
-	key := tasks.keys[0]
-	key.Name = name
-	if taken, err := target.Substrate.Actor(ctx, key); taken != nil || err != nil {
-		return errors.Join(err, fmt.Errorf("%s exists; a fork needs a new name", key))
-	}
-	tag := substrate.TagName(name, substrate.OwnerMark(string(tasks.Owner())), time.Now())
-	done, err := a.do(ctx, tasks, lifecycle.Fork{Tag: tag})
+	tag := substrate.TagName(name, substrate.OwnerMark(string(fleet.Owner())), time.Now())
+	done, err := a.do(ctx, chosen{fleet, []manifest.Key{key}}, lifecycle.Fork{Tag: tag})
 	if err != nil {
 		return err
 	}
 	parent, err := target.Substrate.Template(ctx, done[0].Actor.Template)
 	if err != nil || parent == nil {
-		return errors.Join(err, errors.New("the task's template is gone"))
+		return cmp.Or(err, errors.New("the task's template is gone"))
 	}
 	fork, err := report.NewFork(name, tag, parent.Spec, done[0].Record.Task.Gateway)
 	if err != nil {

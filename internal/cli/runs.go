@@ -19,18 +19,6 @@ import (
 	"github.com/axsync/axsync/sync"
 )
 
-// chooseOne is chooseTasks for a command that takes one task.
-func (a *app) chooseOne(ctx context.Context, target sync.Target, args []string) (*sync.Reconciler, manifest.Key, error) {
-	tasks, err := a.chooseTasks(ctx, target, args)
-	if err != nil {
-		return nil, manifest.Key{}, err
-	}
-	if len(tasks.keys) > 1 {
-		return nil, manifest.Key{}, fmt.Errorf("this command takes one task, and %d have the labels %s", len(tasks.keys), &a.labels)
-	}
-	return tasks.Reconciler, tasks.keys[0], nil
-}
-
 var errNoRouter = errors.New("tasks are reached through the router; give --router")
 
 func (a *app) runsCommand() *cobra.Command {

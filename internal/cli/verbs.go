@@ -29,7 +29,7 @@ func (a *app) chooseTasks(ctx context.Context, target sync.Target, args []string
 	if err != nil {
 		return tasks, err
 	}
-	if name == "" {
+	if len(a.labels) > 0 {
 		found, err := a.findLabelled(ctx, target.State)
 		for _, task := range found {
 			tasks.Reconciler, tasks.keys = a.reconcilerOf(target, task.owner), append(tasks.keys, task.Key)
@@ -49,6 +49,18 @@ func (a *app) chooseTasks(ctx context.Context, target sync.Target, args []string
 		}
 	}
 	return tasks, err
+}
+
+// chooseOne is chooseTasks for a command that takes one task.
+func (a *app) chooseOne(ctx context.Context, target sync.Target, args []string) (*sync.Reconciler, manifest.Key, error) {
+	tasks, err := a.chooseTasks(ctx, target, args)
+	if err != nil {
+		return nil, manifest.Key{}, err
+	}
+	if len(tasks.keys) > 1 {
+		return nil, manifest.Key{}, fmt.Errorf("this command takes one task, and %d have the labels %s", len(tasks.keys), &a.labels)
+	}
+	return tasks.Reconciler, tasks.keys[0], nil
 }
 
 func (a *app) do(ctx context.Context, tasks chosen, command lifecycle.Command) ([]*plan.Step, error) {

@@ -97,6 +97,7 @@ func TestWrongCredentialsNameTheirFix(t *testing.T) {
 	with := func(name string, content []byte) string { return rotatingtest.Replace(t, f.file(name), content) }
 
 	holds(t, f.axsync(1, target, "plan", "--token-file", with("stale", []byte("hunter2"))), "kubectl create token", "!hunter2")
+	f.axsync(0, target, "plan", "--token-file", with("from-notepad", []byte("\ufeff"+f.credentials.Load().token+"\r\n")))
 	holds(t, f.axsync(1, target, "plan", "--token-file", "hunter2"), "reading --token-file", "!hunter2")
 	holds(t, f.axsync(1, target, "doctor", "--ca-file", with("other-ca", rotatingtest.NewAuthority(t).PEM)), "unknown authority", "fix: give --ca-file")
 	holds(t, f.axsync(1, target, "doctor", "--server-name", "other.example.com"), "fix: give --server-name")

@@ -30,7 +30,8 @@ func (a *app) listDenials(ctx context.Context, home local.Home, args []string) e
 		return err
 	}
 	denials = slices.DeleteFunc(denials, func(d gateway.Denial) bool {
-		return len(args) > 0 && d.Task != args[0] || a.fleet.atespace != "" && d.Atespace != a.fleet.atespace
+		isNamed := len(args) == 0 || args[0] == d.Task || args[0] == d.Atespace+"/"+d.Task
+		return !isNamed || a.fleet.atespace != "" && d.Atespace != a.fleet.atespace
 	})
 	rows := [][]string{{"TASK", "TARGET", "COUNT", "LAST", "REASON"}}
 	var tasks []string

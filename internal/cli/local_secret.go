@@ -69,10 +69,12 @@ func (a *app) setSecret(ctx context.Context, home local.Home, args []string) err
 	return nil
 }
 
+const byteOrderMark = "\ufeff"
+
 func (a *app) readSecret(ctx context.Context, ref secrets.Ref) (string, error) {
 	read := func() ([]byte, error) {
-		// With a line's end and one byte more, a value that is too long still shows as that.
-		return io.ReadAll(io.LimitReader(a.stdin, secrets.MaxValueBytes+3))
+		// With one byte more than is trimmed, a value that is too long still shows as that.
+		return io.ReadAll(io.LimitReader(a.stdin, int64(secrets.MaxValueBytes+len(byteOrderMark+"\r\n")+1)))
 	}
 	if file := a.inputTerminal(); file != nil {
 		terminal := int(file.Fd())
@@ -97,7 +99,8 @@ func (a *app) readSecret(ctx context.Context, ref secrets.Ref) (string, error) {
 	case <-ctx.Done():
 		return "", ctx.Err()
 	case err := <-done:
-		return strings.TrimSuffix(strings.TrimSuffix(string(input), "\n"), "\r"), err
+		value := strings.TrimPrefix(string(input), byteOrderMark)
+		return strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"), err
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/lifecycle/hold"
-	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/sync"
 )
@@ -31,9 +30,6 @@ func (a *app) followLog(ctx context.Context, target sync.Target, task reachedTas
 		case actor == nil || actor.UID != task.actor.UID || actor.Holds.Has(hold.Retired):
 			return nil
 		case actor.Holds.Has(hold.Finished):
-			if task.recorded, err = a.find(ctx, target.State, manifest.KindTask, task.FullName()); err != nil {
-				return err
-			}
 			return a.readStoredLog(ctx, target, task, log, out)
 		case sighting.Runner != nil:
 			ended, answers := sighting.Outcome() != nil, log.Answers()

@@ -35,7 +35,7 @@ func (a *app) tightenCommand() *cobra.Command {
 			return a.tighten(command.Context(), pathOf(args), options)
 		},
 	}
-	command.Flags().StringVar(&options.since, "since", "7d", "go by the traffic after this `time`: an age such as 7d or 90m, a date, or RFC 3339")
+	command.Flags().StringVar(&options.since, "since", "7d", "go by the traffic after this `time`: "+sinceUsage)
 	command.Flags().StringVar(&options.gateway, "gateway", "", "only the Gateway of this `name`, or ATESPACE/NAME")
 	command.Flags().BoolVar(&options.ignoreSilent, "ignore-silent", false, "tighten a Gateway although some of its tasks reached no host")
 	return a.withTarget(command)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -43,7 +44,7 @@ func (r askedRequest) question(text string) (question report.Question, err error
 	}
 	question.TLS = address.Scheme == "https"
 	port := cmp.Or(address.Port(), map[bool]string{false: "80", true: "443"}[question.TLS])
-	if question.Host, question.Port, err = parseEndpoint(address.Hostname() + ":" + port); err != nil {
+	if question.Host, question.Port, err = parseEndpoint(net.JoinHostPort(address.Hostname(), port)); err != nil {
 		return question, err
 	}
 	request, unclear := r.at(cmp.Or(address.EscapedPath(), "/"), address.RawQuery)

@@ -15,8 +15,8 @@ import (
 // Value gives a credential as it is now. A nil Value is one that was not given.
 type Value func(context.Context) ([]byte, error)
 
-// File is the Value in a file, without the space around it; nil for no path. Errors show the
-// label and never the path, since the secret itself may have been given in its place.
+// File is the Value in a file, without a byte order mark or the space around it; nil for no path.
+// Errors show the label and never the path, since the secret itself may have been given in its place.
 func File(label, path string) Value {
 	if path == "" {
 		return nil
@@ -26,7 +26,8 @@ func File(label, path string) Value {
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", label, errors.Unwrap(err))
 		}
-		if content = bytes.TrimSpace(content); len(content) == 0 {
+		content = bytes.TrimSpace(bytes.TrimPrefix(content, []byte("\ufeff")))
+		if len(content) == 0 {
 			return nil, fmt.Errorf("%s is empty", label)
 		}
 		return content, nil

@@ -241,6 +241,20 @@ func TestARateLimitDelaysOnlyTheReports(t *testing.T) {
 	}
 }
 
+func TestAFailedReviewIsTriedAgainBeforeTheNextPoll(t *testing.T) {
+	f := newHostedFleet(t)
+	number, _ := f.open("topic", false, edits{"x.yaml": taskYAML("x", "true")})
+	_, stop := f.follow()
+	becomes(t, "default/x", f.comment(number))
+	stop()
+
+	f.github.Push(number, f.branch("topic", edits{"y.yaml": taskYAML("y", "true")}))
+	f.github.Fail(githubtest.Fault{Method: http.MethodPatch, Code: http.StatusBadGateway})
+	log, _ := f.follow("--interval", "1h")
+	becomes(t, "cannot review a pull request yet", log)
+	becomes(t, "default/y", f.comment(number))
+}
+
 func TestTheLoopGoesOnWhileGitHubAsksForAnHour(t *testing.T) {
 	f := newHostedFleet(t)
 	f.github.Fail(githubtest.Fault{Code: http.StatusTooManyRequests, Header: map[string]string{"Retry-After": "3600"}})

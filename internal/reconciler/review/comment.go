@@ -49,7 +49,7 @@ func parseComment(body string) (c comment) {
 		var encoded string
 		encoded, body, _ = strings.Cut(rest, commentEnd+"\n")
 		content, _ := base64.StdEncoding.DecodeString(encoded)
-		if json.Unmarshal(content, &c.memory) != nil {
+		if len(encoded) > maxMemory || json.Unmarshal(content, &c.memory) != nil {
 			c.memory = memory{}
 		}
 	}
@@ -60,7 +60,7 @@ func parseComment(body string) (c comment) {
 
 func (c comment) body(identity plan.Identity) string {
 	encoded := c.encode()
-	if len(encoded) > maxMemory {
+	if len(encoded) > maxMemory && c.Reviewed != nil {
 		c.Reviewed = &snapshot{Digest: c.Reviewed.Digest, Summary: c.Reviewed.Summary}
 		encoded = c.encode()
 	}

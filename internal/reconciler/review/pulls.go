@@ -170,13 +170,20 @@ func (p *pulls) visit(ctx context.Context, fleet fleetState, at base, pull githu
 		err = p.publish(ctx, publisher, pull)
 	}
 	if err != nil {
-		known.retryAt = time.Now().Add(known.retry.NextBackOff())
+		known.retryAt = p.wakeAfter(known.retry.NextBackOff())
 		p.logOnce(&known.logged, "cannot review a pull request yet", err, "number", pull.Number)
 	} else {
 		known.retry.Reset()
 		known.logged = ""
 	}
 	return planned
+}
+
+// wakeAfter asks for a round, and says for when. With a webhook, the next poll may be hours away.
+func (p *pulls) wakeAfter(pause time.Duration) time.Time {
+	due, wake := time.Now().Add(pause), p.wakePulls
+	time.AfterFunc(pause, func() { parallel.Wake(wake) })
+	return due
 }
 
 func (p *pulls) replan(ctx context.Context, fleet fleetState, at base, pull github.Pull) error {
@@ -202,7 +209,7 @@ func (p *pulls) replan(ctx context.Context, fleet fleetState, at base, pull gith
 		return nil
 	}
 	if review.Plan != nil && len(review.Plan.Problems) > 0 {
-		known.expires = time.Now().Add(problemLife)
+		known.expires = p.wakeAfter(problemLife)
 	}
 	if !pull.IsFork() {
 		review.Drifted = len(fleet.drift)

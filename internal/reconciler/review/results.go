@@ -91,7 +91,11 @@ func (r *results) pendingLandings() (pending []landing) {
 func (r *results) tell(ctx context.Context, publisher Publisher, l landing, last told, closings int) (told, error) {
 	now := told{l.version, closings, last.pulls, last.shared}
 	if last.version == 0 || last.closings != closings {
-		commits := r.config.Followed.Repository().FirstParents(l.since, l.Commit, maxLandedCommits)
+		commits, base := r.config.Followed.Repository().Line(l.since, l.Commit, maxLandedCommits)
+		// Without a line back to the commit before, only the tip is known to be new.
+		if l.since == "" || base != l.since || len(commits) == 0 {
+			commits = []string{l.Commit}
+		}
 		now.pulls = nil
 		for _, commit := range commits {
 			pull, err := r.config.Client.MergedAs(ctx, commit)

@@ -77,20 +77,3 @@ func (r *Repository) newestOf(commits []*walkedCommit) (*walkedCommit, error) {
 	}
 	return newest, nil
 }
-
-// FirstParents lists tip and the commits before it on its branch, newest first, down to since,
-// which is left out. It lists only tip unless since is among the next limit.
-func (r *Repository) FirstParents(since, tip string, limit int) []string {
-	var commits []string
-	for at := tip; len(commits) < limit; {
-		commits = append(commits, at)
-		commit, err := r.store.commit(plumbing.NewHash(at))
-		if err != nil || len(commit.ParentHashes) == 0 {
-			break
-		}
-		if at = commit.ParentHashes[0].String(); at == since {
-			return commits
-		}
-	}
-	return []string{tip}
-}

@@ -28,6 +28,8 @@ type Once struct {
 	Lock    Lock
 	// AllowOlder allows a commit that is an ancestor of the one applied.
 	AllowOlder bool
+	// Settle is how long Wait wants a task to stay Ready; zero is DefaultSettle.
+	Settle time.Duration
 	// Saved is the fingerprint of a saved plan, if one is applied.
 	Saved string
 

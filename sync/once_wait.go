@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (o *Once) settle(ctx context.Context, deadline time.Time) ([]manifest.Key, 
 		return nil, nil, err
 	}
 	keys := slices.SortedFunc(maps.Keys(o.tracker.started), manifest.Key.Compare)
-	sightings, err := o.Target.Wait(ctx, keys, Waiting{Timeout: time.Until(deadline), Settle: DefaultSettle})
+	sightings, err := o.Target.Wait(ctx, keys, Waiting{Timeout: time.Until(deadline), Settle: cmp.Or(o.Settle, DefaultSettle)})
 	if err == nil && slices.ContainsFunc(sightings, func(sighting lifecycle.Sighting) bool { return sighting.Outcome() != nil }) {
 		err = o.Locked(ctx, o.Lock, func(writer *apply.Applier) error {
 			_, err := o.Tend(ctx, writer, o.fleet, sightings)

@@ -14,8 +14,8 @@ import (
 
 type applyOptions struct {
 	planFlags
-	yes, wait, allowRollback bool
-	waitTimeout, lockTimeout time.Duration
+	yes, wait, allowRollback             bool
+	waitTimeout, waitSettle, lockTimeout time.Duration
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -35,6 +35,7 @@ func (a *app) applyCommand() *cobra.Command {
 	flags.BoolVarP(&options.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&options.wait, "wait", false, "wait until every changed task is Ready or finished; exit with 1 if one failed")
 	flags.DurationVar(&options.waitTimeout, "wait-timeout", 15*time.Minute, "how long --wait waits")
+	flags.DurationVar(&options.waitSettle, "wait-settle", sync.DefaultSettle, "how long --wait wants a task to stay Ready; a later failure is not seen")
 	flags.DurationVar(&options.lockTimeout, "lock-timeout", defaultLockTimeout, "how long to wait for another writer of the fleet")
 	flags.BoolVar(&options.allowRollback, "allow-rollback", false, "allow a commit that is older than the one last applied")
 	options.register(command)
@@ -48,6 +49,9 @@ func (a *app) lock(command string, timeout time.Duration) sync.Lock {
 }
 
 func (a *app) apply(ctx context.Context, path string, options applyOptions) error {
+	if options.waitSettle <= 0 {
+		return errors.New("--wait-settle must be above zero")
+	}
 	saved, err := readSavedPlan(path)
 	if err != nil {
 		return err
@@ -69,7 +73,7 @@ func (a *app) apply(ctx context.Context, path string, options applyOptions) erro
 	if options.wait && checkout.Router == nil {
 		return errors.New("--wait needs --router, to ask the tasks how they are")
 	}
-	checkout.AllowOlder, a.seen.apply = options.allowRollback, checkout.Once
+	checkout.AllowOlder, checkout.Settle, a.seen.apply = options.allowRollback, options.waitSettle, checkout.Once
 	if saved != nil {
 		checkout.Saved = saved.Fingerprint
 	}

@@ -36,7 +36,7 @@ func redisCluster(t testing.TB) string {
 	var first *redis.Client
 	var nodes []*redis.Client
 	for _, slots := range [][2]int{{0, 5460}, {5461, 10922}, {10923, 16383}} {
-		bus := freePort(t)
+		bus := testbed.Port(t)
 		node := tcpRedis(t, documentedUser(t, "secret")+"cluster-enabled yes\ncluster-announce-ip 127.0.0.1\ncluster-port "+bus)
 		testbed.Check(t, node.Do(t.Context(), "CLUSTER", "ADDSLOTSRANGE", slots[0], slots[1]).Err())
 		if nodes = append(nodes, node); first == nil {
@@ -105,7 +105,7 @@ func TestWritesGoOnAfterASentinelFailover(t *testing.T) {
 
 func TestRedisCredentialsRotate(t *testing.T) {
 	t.Parallel()
-	ctx, dir, port := t.Context(), t.TempDir(), freePort(t)
+	ctx, dir, port := t.Context(), t.TempDir(), testbed.Port(t)
 	file := func(name string) string { return filepath.Join(dir, name) }
 	issue := func(password string) {
 		authority := rotatingtest.NewAuthority(t)

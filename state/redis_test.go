@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,12 +17,6 @@ import (
 	"github.com/axsync/axsync/internal/testbed"
 )
 
-func freePort(t testing.TB) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	defer listener.Close()
-	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
-}
-
 // tcpRedis starts a server with the given configuration, and returns a client of it.
 func tcpRedis(t testing.TB, config string, args ...string) *redis.Client {
 	program, err := exec.LookPath("redis-server")
@@ -31,7 +24,7 @@ func tcpRedis(t testing.TB, config string, args ...string) *redis.Client {
 		testbed.Skip(t, "redis-server is not installed")
 	}
 	silenceRedis()
-	dir, port := t.TempDir(), freePort(t)
+	dir, port := t.TempDir(), testbed.Port(t)
 	file := filepath.Join(dir, "redis.conf")
 	testbed.Check(t, os.WriteFile(file, fmt.Appendf(nil, "bind 127.0.0.1\nport %s\ndir %q\n%s\n", port, dir, config), 0o600))
 	server := exec.Command(program, append([]string{file}, args...)...)

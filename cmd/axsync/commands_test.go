@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -23,7 +24,7 @@ func scriptCommands() map[string]scriptCommand {
 	return map[string]scriptCommand{
 		"exits": exits, "eventually": eventually, "replace": replace, "commit": commit, "capture": capture, "kill-runtime": killRuntime,
 		"need-namespaces": needNamespaces, "start-redis": startRedis, "start-github": startGitHub, "status-becomes": statusBecomes,
-		"reach-becomes": reachBecomes,
+		"reach-becomes": reachBecomes, "keep-clear-of": keepClearOf,
 	}
 }
 
@@ -90,6 +91,19 @@ func commit(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(ts.Exec("git", command...))
 	}
 	capture(ts, false, []string{"COMMIT", `^(\w+)$`})
+}
+
+// keep-clear-of HH:MM ZONE lets that time of day pass first, if it could come while the script runs.
+func keepClearOf(ts *testscript.TestScript, _ bool, args []string) {
+	const longestScript = 2 * time.Minute
+	zone, err := time.LoadLocation(args[1])
+	ts.Check(err)
+	end := time.Now().Add(longestScript).In(zone)
+	moment, err := time.ParseInLocation("2006-01-02 15:04", end.Format(time.DateOnly)+" "+args[0], zone)
+	ts.Check(err)
+	if moment.Before(end) {
+		time.Sleep(time.Until(moment))
+	}
 }
 
 func needNamespaces(ts *testscript.TestScript, _ bool, _ []string) {

@@ -37,7 +37,7 @@ func startKubernetes(t *testing.T) kubernetes {
 	write := func(name string, content []byte) string {
 		return rotatingtest.Replace(t, filepath.Join(dir, name), content)
 	}
-	etcd, peer, port := "http://127.0.0.1:"+unusedPort(t), "http://127.0.0.1:"+unusedPort(t), unusedPort(t)
+	etcd, peer, port := "http://127.0.0.1:"+testbed.Port(t), "http://127.0.0.1:"+testbed.Port(t), testbed.Port(t)
 	startProcess(t, exec.Command("etcd", "--data-dir="+filepath.Join(dir, "etcd"), "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer))
 	serving := write("serving.pem", authority.Issue("127.0.0.1"))
@@ -128,7 +128,7 @@ func TestTheDeploymentIsAdmittedAndWorks(t *testing.T) {
 		holds(t, answer, "no\n", "!yes")
 	}
 
-	redisPort := unusedPort(t)
+	redisPort := testbed.Port(t)
 	const password = `a "quoted" $word`
 	server := exec.Command(redis.Command[0], append(redis.Command[1:], "--bind", "127.0.0.1", "--port", redisPort)...)
 	server.Dir, server.Env = t.TempDir(), append(os.Environ(), "PASSWORD_FILE="+rotatingtest.Replace(t, f.file("password"), []byte(password+"\n")))
@@ -152,7 +152,7 @@ func TestTheDeploymentIsAdmittedAndWorks(t *testing.T) {
 }
 
 func startReplica(t *testing.T, loop container, env []string) {
-	listen := "127.0.0.1:" + unusedPort(t)
+	listen := "127.0.0.1:" + testbed.Port(t)
 	run := exec.Command(binary, strings.Fields(strings.ReplaceAll(strings.Join(loop.Args, " "), "$(FLEET_PATH)", "."))...)
 	run.Env = slices.Concat(env, []string{"AXSYNC_LISTEN=" + listen, "AXSYNC_CACHE_DIR=" + t.TempDir()})
 	startProcess(t, run)
@@ -187,9 +187,8 @@ case "$*" in
 esac
 echo "Forwarding from $to -> 1"
 exec sleep 600`, api.Listener.Addr(), f.router.Listener.Addr(), redisPort, kubectl)
-	if err := os.WriteFile(filepath.Join(dir, "kubectl"), []byte(script), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	testbed.WriteProgram(t, filepath.Join(dir, "kubectl"), script)
+
 	laptop := &gitFleet{Repo: f.Repo, t: t, env: []string{
 		"PATH=" + dir + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + filepath.Dir(k.config), "KUBECONFIG=" + k.config,
 		"AXSYNC_CONTEXT=prod", "AXSYNC_REDIS=redis://redis.axsync.svc:6379", password,

@@ -26,13 +26,17 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) int {
-	if binary == "" {
-		dir, err := os.MkdirTemp("", "axsync-test")
-		if err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1
-		}
+	// All temporary files go below one directory, since testscript leaves its own behind when -run picks some scripts.
+	dir, err := os.MkdirTemp("", "axsync-test")
+	if err == nil {
 		defer os.RemoveAll(dir)
+		err = os.Setenv("TMPDIR", dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	if binary == "" {
 		binary = filepath.Join(dir, "axsync")
 		if output, err := goBuild(binary, "."); err != nil {
 			fmt.Fprintf(os.Stderr, "building axsync: %v\n%s", err, output)

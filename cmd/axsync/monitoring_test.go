@@ -45,8 +45,9 @@ func TestMetricsFollowTheLoopAndNameNothingOfTheFleet(t *testing.T) {
 	metrics := fetcher(f, server+"/metrics")
 	becomes(t, "^200", fetcher(f, server+"/readyz"))
 	holds(t, fetcher(f, server)(), "404", "AXSYNC_WEB_TOKEN")
-	holds(t, becomes(t, "axsync_sync_duration_seconds_count 1", metrics), "axsync_leader 1", "axsync_sync_lag_seconds 0\n",
-		`axsync_tasks{phase="Running"} 1`, `axsync_changes_total{action="create",cause="git"} 2`, "axsync_egress_propagation_seconds_count 0")
+	// One scrape may read one metric before a report and another after it, so one pattern awaits them all.
+	holds(t, becomes(t, `axsync_changes_total\{action="create",cause="git"\} 2\n.*axsync_sync_duration_seconds_count 1\n.*axsync_sync_lag_seconds 0\n`, metrics),
+		"axsync_leader 1", `axsync_tasks{phase="Running"} 1`, "axsync_egress_propagation_seconds_count 0")
 
 	f.Write("gateway.yaml", gatewayYAML("a.example.com"))
 	f.Commit("Revoke")

@@ -65,10 +65,7 @@ func startProxy(ts *testscript.TestScript, _ bool, args []string) {
 
 // free-address NAME sets a variable to a loopback address at which nothing listens.
 func freeAddress(ts *testscript.TestScript, _ bool, args []string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	ts.Check(err)
-	ts.Setenv(args[0], listener.Addr().String())
-	ts.Check(listener.Close())
+	ts.Setenv(args[0], "127.0.0.1:"+testbed.Port(testOf(ts)))
 }
 
 // start-database runs redis-server at $DATABASE.

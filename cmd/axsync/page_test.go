@@ -24,5 +24,5 @@ func TestThePageShowsWhatARealTaskWroteAsText(t *testing.T) {
 	written := becomes(t, "only its start", fetcher(f, server+"/log?name=worker"))
 	holds(t, written, "&lt;i&gt;result", `&lt;b&gt;log\x1b[2J`, "!<i>", "!\n19999\n")
 	holds(t, becomes(t, "1 task failed", fetcher(f, server)), "the command exited with code 42", "files of a watched directory")
-	holds(t, fetcher(f, server+"/log?name=failing")(), "this page wakes nothing")
+	becomes(t, "this page wakes nothing", fetcher(f, server+"/log?name=failing"))
 }

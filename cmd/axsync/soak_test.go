@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
@@ -93,7 +92,7 @@ func newSoak(t *testing.T) *soak {
 		s.writeTask(i)
 	}
 	s.commit()
-	s.metrics = s.freeAddress()
+	s.metrics = "127.0.0.1:" + testbed.Port(s)
 	for i := range s.replicas {
 		s.startReplica(i)
 	}
@@ -105,13 +104,6 @@ func (s *soak) check(err error) {
 	if err != nil {
 		s.Fatal(err)
 	}
-}
-
-func (s *soak) freeAddress() string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	s.check(err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (s *soak) serve(handler http.Handler, away *atomic.Bool) string {
@@ -162,20 +154,18 @@ func (s *soak) await(pattern, program string, args ...string) {
 	})
 }
 
-func portOf(address string) string { return address[strings.LastIndex(address, ":")+1:] }
-
 func (s *soak) startRedis() string {
 	if _, err := exec.LookPath("redis-server"); err != nil {
 		testbed.Skip(s, "redis-server is not installed")
 	}
-	primary, replica := portOf(s.freeAddress()), portOf(s.freeAddress())
-	s.sentinel = portOf(s.freeAddress())
+	primary, replica := testbed.Port(s), testbed.Port(s)
+	s.sentinel = testbed.Port(s)
 	common := []string{"--bind", "127.0.0.1", "--save", "", "--repl-diskless-sync-delay", "0"}
 	s.start("redis-server", append(common, "--port", primary, "--dbfilename", "a.rdb")...)
 	s.start("redis-server", append(common, "--port", replica, "--dbfilename", "b.rdb", "--replicaof", "127.0.0.1", primary)...)
 	s.await("state=online", "redis-cli", "-p", primary, "info", "replication")
 	config := filepath.Join(s.dir, "sentinel.conf")
-	s.check(os.WriteFile(config, fmt.Appendf(nil, "bind 127.0.0.1\nport %s\nsentinel monitor main 127.0.0.1 %s 1\nsentinel failover-timeout main 2000\n", s.sentinel, primary), 0o600))
+	s.check(os.WriteFile(config, fmt.Appendf(nil, "bind 127.0.0.1\nport %s\nsentinel monitor main 127.0.0.1 %s 1\n", s.sentinel, primary), 0o600))
 	s.start("redis-server", config, "--sentinel")
 	s.await(primary, "redis-cli", "-p", s.sentinel, "sentinel", "get-master-addr-by-name", "main")
 	return "redis+sentinel://127.0.0.1:" + s.sentinel + "?master_name=main"

@@ -9,6 +9,8 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/axsync/axsync/internal/testbed"
 )
 
 // use-terminal axsync ARGS... types at the shell that the command opens.
@@ -18,7 +20,7 @@ func useTerminal(ts *testscript.TestScript, _ bool, args []string) {
 	terminal, err := pty.StartWithSize(command, &pty.Winsize{Rows: 30, Cols: 100})
 	ts.Check(err)
 	defer terminal.Close()
-	defer time.AfterFunc(time.Minute, func() { _ = command.Process.Kill() }).Stop()
+	defer time.AfterFunc(testbed.Patience, func() { _ = command.Process.Kill() }).Stop()
 	screen := bufio.NewScanner(terminal)
 	typeAndSee := func(keys, want string) {
 		fmt.Fprint(terminal, keys)

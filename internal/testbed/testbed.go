@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,16 +29,30 @@ func Skip(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
-// Eventually waits until check returns nil. The deadline only keeps a broken test from hanging.
+// Patience only keeps a broken test from hanging. It is long, since a loaded machine may take
+// a minute to start a browser or to install a package.
+const Patience = 3 * time.Minute
+
+// Eventually waits until check returns nil. It asks less often as time passes, so that it
+// leaves the processors to what it waits for.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(time.Minute)
+	began := time.Now()
 	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
+		if time.Since(began) > Patience {
 			t.Fatalf("gave up waiting: %v", err)
 		}
-		time.Sleep(10 * time.Millisecond)
+		time.Sleep(min(10*time.Millisecond+time.Since(began)/50, 200*time.Millisecond))
 	}
+}
+
+// WriteProgram writes a script that may be run at once. A child that another test forked
+// meanwhile would hold it open for writing, and the kernel would refuse to run it.
+func WriteProgram(t testing.TB, path, script string) {
+	t.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	Check(t, os.WriteFile(path, []byte(script), 0o700))
 }
 
 // ShortDir is a temporary directory whose path leaves room for the name of a Unix socket.

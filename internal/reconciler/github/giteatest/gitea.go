@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -25,8 +24,8 @@ const (
 	nobody   = 65534
 	settings = `[server]
 HTTP_ADDR = 127.0.0.1
-HTTP_PORT = %d
-ROOT_URL = http://127.0.0.1:%[1]d/
+HTTP_PORT = %s
+ROOT_URL = http://127.0.0.1:%[1]s/
 DISABLE_SSH = true
 OFFLINE_MODE = true
 [database]
@@ -63,11 +62,10 @@ func Start(t testing.TB) *Server {
 		testbed.Skip(t, "gitea is not installed")
 	}
 	s := &Server{t: t, program: program, dir: testbed.ShortDir(t)}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	s.check(err)
-	s.URL = "http://" + listener.Addr().String()
+	port := testbed.Port(t)
+	s.URL = "http://127.0.0.1:" + port
 	s.API = s.URL + "/api/v1"
-	s.check(os.WriteFile(filepath.Join(s.dir, "app.ini"), fmt.Appendf(nil, settings, listener.Addr().(*net.TCPAddr).Port), 0o600))
+	s.check(os.WriteFile(filepath.Join(s.dir, "app.ini"), fmt.Appendf(nil, settings, port), 0o600))
 	if os.Geteuid() == 0 {
 		s.check(os.Chown(s.dir, nobody, nobody))
 		s.check(os.Chown(filepath.Join(s.dir, "app.ini"), nobody, nobody))
@@ -76,7 +74,6 @@ func Start(t testing.TB) *Server {
 	s.Token = s.AddUser(Admin, "--admin")
 
 	web := s.command("web")
-	s.check(listener.Close())
 	s.check(web.Start())
 	t.Cleanup(func() {
 		_ = syscall.Kill(-web.Process.Pid, syscall.SIGKILL) // The group holds its Git processes too.

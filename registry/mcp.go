@@ -59,12 +59,16 @@ func findServers(ctx context.Context, base *url.URL, wanted filter) ([]launch.MC
 		return nil, err
 	}
 	var servers []launch.MCPServer
+	byTaskName := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		usable, err := found[name].launchable()
 		if err != nil {
 			return nil, fmt.Errorf("server %q %w; narrow the query to leave it out", name, err)
 		}
-		servers = append(servers, usable)
+		if other, isTaken := byTaskName[usable.Name]; isTaken {
+			return nil, fmt.Errorf("%q and %q would have one name in a task; narrow the query", other, name)
+		}
+		byTaskName[usable.Name], servers = name, append(servers, usable)
 	}
 	return servers, nil
 }

@@ -84,6 +84,7 @@ func TestABadRegistryIsAnErrorWithNoPassword(t *testing.T) {
 		"not a list of servers": answering(`{}`),
 		"repeats a page":        answering(`{"servers": [], "metadata": {"nextCursor": "a"}}`),
 		"more than 100":         servePages(t, many...),
+		"one name in a task":    servePages(t, listed("a.b", "", remote), listed("a-b", "", remote)),
 		"exact version": servePages(t, listed("a", "",
 			`"packages": [{"registryType": "npm", "identifier": "a", "version": "1.2.x", "transport": {"type": "stdio"}}]`)),
 	} {
@@ -99,7 +100,7 @@ func TestSkills(t *testing.T) {
 	repo.Write("skills/lint/SKILL.md", "---\nname: lint\ndescription: Checks style\ntags: [nodejs]\n---\nMentions pdf.\n")
 	first := repo.Commit("one")
 	repo.Git("tag", "-am", "v1", "v1")
-	repo.Write("pdf/SKILL.md", "---\r\ndescription: Fills forms\r\nmetadata:\r\n  tags: nodejs, office\r\n---\r\n")
+	repo.Write("pdf/SKILL.md", "\ufeff---\r\ndescription: Fills forms\r\nmetadata:\r\n  tags: nodejs, office\r\n---\r\n")
 	second := repo.Commit("two")
 	address := serve(t, repo.Handler())
 	for _, c := range []struct {

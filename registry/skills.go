@@ -93,7 +93,7 @@ func readSkill(file *object.File) (entry, error) {
 			Tags tagList `json:"tags"`
 		} `json:"metadata"`
 	}
-	if rest, opens := bytes.CutPrefix(text, []byte("---")); opens {
+	if rest, opens := bytes.CutPrefix(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("---")); opens {
 		matter, _, _ := bytes.Cut(rest, []byte("\n---"))
 		_ = yaml.Unmarshal(matter, &front)
 	}

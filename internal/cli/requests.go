@@ -52,9 +52,14 @@ func (a *app) requestsCommand() *cobra.Command {
 	return a.withTarget(command)
 }
 
+const maxRequestsListed = 100_000
+
 func (a *app) requests(ctx context.Context, target sync.Target, args []string, options requestsOptions) error {
 	query := substrate.RequestQuery{
-		Host: strings.ToLower(options.host), Run: int(min(options.run, math.MaxInt32)), OnlyRefused: options.refused, Last: int(min(options.limit, math.MaxInt32)),
+		Host: strings.ToLower(options.host), Run: int(min(options.run, math.MaxInt32)), OnlyRefused: options.refused, Last: int(options.limit),
+	}
+	if options.limit > maxRequestsListed {
+		return fmt.Errorf("--limit: at most %d entries can be listed; narrow them with --since, --host or a task's name", maxRequestsListed)
 	}
 	if _, notAddress := netip.ParseAddr(query.Host); query.Host != "" && notAddress != nil && egress.CheckHost(query.Host) != nil {
 		return fmt.Errorf("--host: %q is no host; give a name or *.DOMAIN, with no scheme or port", options.host)

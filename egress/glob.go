@@ -22,7 +22,7 @@ type part struct {
 const (
 	// fence stands before a character at which some servers split a segment. No wildcard matches it.
 	fence = "\x01"
-	// stranger is in no pattern, so only a wildcard matches it.
+	// stranger is in no pattern, so only a wildcard matches it. It stands for any text, or for text that is masked.
 	stranger = "\x02"
 )
 
@@ -50,6 +50,30 @@ func parseGlob(segments []string, decode func(string) (string, error)) (glob, er
 		g.parts = append(g.parts, part{prefix, suffix, wild})
 	}
 	return g, nil
+}
+
+func literalGlob(segments []string) glob {
+	g := glob{parts: make([]part, len(segments))}
+	for i, segment := range segments {
+		g.parts[i].prefix = segment
+	}
+	return g
+}
+
+// globAround matches the segments, whatever their strangers stand for.
+func globAround(segments []string) glob {
+	g := literalGlob(segments)
+	for i, segment := range segments {
+		first, last := strings.Index(segment, stranger), strings.LastIndex(segment, stranger)
+		if first < 0 {
+			continue
+		}
+		if strings.Contains(segment[first:last], fence) {
+			return glob{g.parts[:i], true}
+		}
+		g.parts[i] = part{segment[:first], segment[last+len(stranger):], true}
+	}
+	return g
 }
 
 func (g glob) format(encode func(string) string) string {

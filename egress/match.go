@@ -77,6 +77,16 @@ func CheckHost(pattern string) error {
 	return nil
 }
 
+// IsLocalhost reports whether a host is the sandbox itself.
+func IsLocalhost(host string) bool {
+	return host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+// CanName reports whether a rule can be for this one host.
+func CanName(host string) bool {
+	return CheckHost(host) == nil && !IsWildcard(host) && !IsLocalhost(host)
+}
+
 // IsLabel reports whether text is a DNS-1123 label, the rule for every name in Substrate.
 func IsLabel(text string) bool {
 	if text == "" || len(text) > 63 || text[0] == '-' || text[len(text)-1] == '-' {

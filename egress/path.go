@@ -61,7 +61,7 @@ func hasDotSegment(segment string) bool {
 	return false
 }
 
-var readable = strings.NewReplacer("%40", "@", "%2C", ",")
+var readable = strings.NewReplacer("%40", "@", "%2C", ",", url.PathEscape(stranger), maskText)
 
 func encodeSegment(segment string) string {
 	return readable.Replace(url.PathEscape(strings.ReplaceAll(segment, fence, "")))

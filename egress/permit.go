@@ -3,7 +3,6 @@ package egress
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -28,21 +27,29 @@ type Permit struct {
 }
 
 func newPermit(kind Kind, subject, place glob) Permit {
-	words := []string{string(kind), subject.format(encodeSegment)}
-	switch {
-	case place.isEmpty():
-	case kind == Push:
-		ref := place.format(encodeName)
-		if branch, isBranch := strings.CutPrefix(ref, branches); isBranch && FullRef(branch) == ref {
-			ref = branch
-		}
-		words = append(words, ref)
-	default:
-		// People write /:id for a wildcard, so a colon that is meant is escaped there.
-		words = append(words, strings.ReplaceAll("/"+place.format(encodeSegment), "/:", "/%3A"))
+	p := Permit{kind: kind, subject: subject, place: place}
+	words := slices.DeleteFunc([]string{string(kind), p.Subject(), p.Place()}, func(word string) bool { return word == "" })
+	p.text = strings.Join(words, " ")
+	return p
+}
+
+// Subject is the method, the repository or the tool, as a rule writes it.
+func (p Permit) Subject() string { return p.subject.format(encodeSegment) }
+
+// Place is the path or the branch, as a rule writes it. It is empty for a fetch, and for a tool at the usual paths.
+func (p Permit) Place() string {
+	if p.place.isEmpty() {
+		return ""
 	}
-	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
-	return Permit{kind, subject, place, strings.Join(words, " ")}
+	if p.kind != Push {
+		// People write /:id for a wildcard, so a colon that is meant is escaped there.
+		return strings.ReplaceAll("/"+p.place.format(encodeSegment), "/:", "/%3A")
+	}
+	ref := p.place.format(encodeName)
+	if branch, isBranch := strings.CutPrefix(ref, branches); isBranch && FullRef(branch) == ref {
+		return branch
+	}
+	return ref
 }
 
 var isMethod = regexp.MustCompile(`^(\*|[A-Z][A-Z_-]*)$`).MatchString
@@ -129,6 +136,15 @@ func (p Permit) Kind() Kind { return p.kind }
 // Equal reports whether both have one text.
 func (p Permit) Equal(other Permit) bool { return p.text == other.text }
 
+// CheckStorable says why the text, which is all that a stored policy holds, would not be read back as p.
+func (p Permit) CheckStorable() error {
+	read, err := ParsePermit(p.text)
+	if err == nil && !read.Equal(p) {
+		return fmt.Errorf("it cannot be told from %s", read)
+	}
+	return err
+}
+
 // MarshalText gives String.
 func (p Permit) MarshalText() ([]byte, error) { return []byte(p.text), nil }
 
@@ -138,80 +154,4 @@ func (p *Permit) UnmarshalText(text []byte) (err error) {
 		return fmt.Errorf("the request rule %q: %w", text, err)
 	}
 	return nil
-}
-
-func (p Permit) isForUsualPaths() bool { return p.kind == Tool && p.place.isEmpty() }
-
-// isUsualPath reports whether a path is "/", or ends in "/mcp" or "/mcp/".
-func isUsualPath(path []string) bool {
-	if last := len(path) - 1; last >= 0 && path[last] == "" {
-		path = path[:last]
-	}
-	return len(path) == 0 || path[len(path)-1] == "mcp"
-}
-
-var post = []string{http.MethodPost}
-
-// Allows reports whether p matches a request. MCP travels in a POST, so a plain rule for that allows any tool.
-func (p Permit) Allows(r Request) bool {
-	switch {
-	case p.kind == Plain && r.Kind == Tool:
-		return p.subject.matches(post) && p.place.matches(r.place)
-	case p.kind != r.Kind || r.subject != nil && !p.subject.matches(r.subject):
-		return false
-	case p.isForUsualPaths():
-		return isUsualPath(r.place)
-	}
-	return r.place == nil || p.place.matches(r.place)
-}
-
-// covers reports whether p allows every request that other does.
-func (p Permit) covers(other Permit) bool {
-	place := other.place
-	if other.isForUsualPaths() {
-		place = glob{deep: true}
-	}
-	switch {
-	case p.kind == Plain && other.kind == Tool:
-		return p.subject.matches(post) && p.place.covers(place)
-	case p.kind != other.kind || !p.subject.covers(other.subject):
-		return false
-	case p.isForUsualPaths():
-		samples := make([]string, len(place.parts))
-		for i, part := range place.parts {
-			samples[i] = part.sample()
-		}
-		return other.isForUsualPaths() || !place.deep && isUsualPath(samples)
-	}
-	return p.place.covers(place)
-}
-
-// meet returns a permit within both, if it finds one.
-func (p Permit) meet(other Permit) (Permit, bool) {
-	switch {
-	case p.covers(other):
-		return other, true
-	case other.covers(p):
-		return p, true
-	}
-	subject, subjectsMeet := p.subject.meet(other.subject)
-	place, placesMeet := p.place.meet(other.place)
-	if !subjectsMeet || !placesMeet {
-		return Permit{}, false
-	}
-	both := newPermit(p.kind, subject, place)
-	return both, p.covers(both) && other.covers(both)
-}
-
-// Undermines reports whether p is a plain rule by which any tool can be called at a path of the tool's rule.
-func (p Permit) Undermines(tool Permit) bool {
-	if p.kind != Plain || tool.kind != Tool || !p.subject.matches(post) {
-		return false
-	}
-	if !tool.isForUsualPaths() {
-		_, meets := p.place.meet(tool.place)
-		return meets
-	}
-	named := slices.DeleteFunc(slices.Clone(p.place.parts), func(part part) bool { return part.sample() == "" })
-	return p.place.deep || len(named) == 0 || named[len(named)-1].matches("mcp")
 }

@@ -8,7 +8,7 @@ import (
 // Change is how reach differs between two policies. It speaks of what can be reached, not
 // of text: dropping a host that a wildcard still covers removes nothing.
 type Change struct {
-	// Added and Removed are entries: a target, or a target and a right. They are never nil.
+	// Added and Removed have the text of each Entry. They are never nil.
 	Added   []string `json:"added"`
 	Removed []string `json:"removed"`
 

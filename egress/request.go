@@ -112,17 +112,16 @@ func (r Request) Calling(tool string) Request { return Request{Tool, []string{to
 // String is the text of the Permit that allows the request alone. The start of a push is "push REPOSITORY",
 // and an MCP message that calls no tool is "mcp PATH". All is escaped, so it is safe to show.
 func (r Request) String() string {
-	literal := func(segments []string) glob {
-		g := glob{parts: make([]part, len(segments))}
-		for i, segment := range segments {
-			g.parts[i].prefix = segment
-		}
-		return g
-	}
 	if r.Kind == Tool && r.subject == nil {
-		return "mcp /" + literal(r.place).format(encodeSegment)
+		return "mcp /" + literalGlob(r.place).format(encodeSegment)
 	}
-	return newPermit(r.Kind, literal(r.subject), literal(r.place)).text
+	return newPermit(r.Kind, literalGlob(r.subject), literalGlob(r.place)).text
+}
+
+// Permit is the narrowest that allows the request, with a wildcard for what is masked. It may fail
+// CheckStorable: the start of a push lacks a branch, and a method may be one that no rule can name.
+func (r Request) Permit() Permit {
+	return newPermit(r.Kind, globAround(r.subject), globAround(r.place))
 }
 
 func encodeName(name string) string { return strings.ReplaceAll(url.PathEscape(name), "%40", "@") }

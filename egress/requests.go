@@ -12,9 +12,11 @@ type Requests struct {
 
 // NewRequests sorts permits, which it takes over.
 func NewRequests(permits []Permit) *Requests {
-	slices.SortFunc(permits, func(a, b Permit) int { return strings.Compare(a.text, b.text) })
+	slices.SortFunc(permits, comparePermits)
 	return &Requests{slices.CompactFunc(permits, Permit.Equal)}
 }
+
+func comparePermits(a, b Permit) int { return strings.Compare(a.text, b.text) }
 
 // Allows reports whether some permit does.
 func (r *Requests) Allows(request Request) bool {
@@ -23,7 +25,25 @@ func (r *Requests) Allows(request Request) bool {
 
 // Covers reports whether one permit allows all that p does.
 func (r *Requests) Covers(p Permit) bool {
-	return r == nil || slices.ContainsFunc(r.Permits, func(wider Permit) bool { return wider.covers(p) })
+	if r == nil {
+		return true
+	}
+	// An edit leaves most permits as they are, so comparing two sets need not try each pair.
+	_, isListed := slices.BinarySearchFunc(r.Permits, p, comparePermits)
+	return isListed || slices.ContainsFunc(r.Permits, func(wider Permit) bool { return wider.covers(p) })
+}
+
+// AllowsAnyOf reports whether the rules allow some request that a permit does. A tool with no path
+// is also looked for at each path where the rules have tools.
+func (r *Requests) AllowsAnyOf(permit Permit) bool {
+	return r == nil || slices.ContainsFunc(r.Permits, func(p Permit) bool {
+		asked := permit
+		if asked.isForUsualPaths() && p.kind == Tool {
+			asked.place = p.place
+		}
+		_, meets := p.meet(asked)
+		return meets
+	})
 }
 
 // HasToolsAt reports whether a rule for tools holds at the path of a plain request.
@@ -34,7 +54,16 @@ func (r *Requests) HasToolsAt(request Request) bool {
 
 // Sharing lists what the rules allow of a permit. For nil rules that is all of it.
 func (r *Requests) Sharing(permit Permit) []Permit {
-	return r.meet(&Requests{[]Permit{permit}}).Permits
+	if r.Covers(permit) {
+		return []Permit{permit}
+	}
+	var shared []Permit
+	for _, p := range r.Permits {
+		if both, meets := p.meet(permit); meets && both.CheckStorable() == nil {
+			shared = append(shared, both)
+		}
+	}
+	return NewRequests(shared).Permits
 }
 
 // Equal reports whether both have the same permits.
@@ -64,11 +93,7 @@ func (r *Requests) meet(other *Requests) *Requests {
 	}
 	permits := []Permit{}
 	for _, p := range r.Permits {
-		for _, q := range other.Permits {
-			if both, meets := p.meet(q); meets {
-				permits = append(permits, both)
-			}
-		}
+		permits = append(permits, other.Sharing(p)...)
 	}
 	return NewRequests(permits)
 }

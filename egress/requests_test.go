@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -112,6 +114,12 @@ func TestCompareNamesRights(t *testing.T) {
 		if difference := cmp.Diff([2]string{c.added, c.removed}, got); difference != "" {
 			t.Errorf("%s: %s", name, difference)
 		}
+		for _, text := range append(change.Added, change.Removed...) {
+			entry := ParseEntry(text)
+			if entry.String() != text || entry.Right.Kind == ByPermit && entry.Right.Permit.Subject() == "" {
+				t.Errorf("%s is read as %#v", text, entry)
+			}
+		}
 		if c.before.Digest() == c.after.Digest() {
 			t.Errorf("%s: the digest stays", name)
 		}
@@ -123,6 +131,31 @@ var (
 	someRequests = []string{"GET /", "GET /a/b", "GET /a/z", "GET /z/b", "PUT /a/b", "POST /z", "fetch /a", "push /a main", "push /a z", "push /z main",
 		"tool az /", "tool zb /mcp", "tool azb /mcp"}
 )
+
+func TestTwoPermitsMeetIfBothAllowARequest(t *testing.T) {
+	permits := requestsOf(append(somePermits, "POST /mcp", "POST /", "* /a/**", "POST /a/*/", "tool az", "tool * /a/**", "tool az /*")...).Permits
+	for _, p := range permits {
+		for _, q := range permits {
+			both, meets := p.meet(q)
+			if meets && (!p.covers(both) || !q.covers(both) || both.CheckStorable() != nil) {
+				t.Errorf("%s is not within %s and %s", both, p, q)
+			}
+			for _, text := range append(someRequests, "tool az /mcp", "tool az /a/mcp", "tool az /a/mcp/") {
+				if request, _ := requestOf(text); p.Allows(request) && q.Allows(request) && !meets {
+					t.Errorf("%s and %s do not meet, though both allow %s", p, q, text)
+				}
+			}
+		}
+	}
+}
+
+func TestARestrictedPolicyKeepsItsDigest(t *testing.T) {
+	rule := Rule{Host: "a.com", Port: 443, Protocol: HTTPS, Requests: requestsOf("GET /a"), Meter: Meter{TokensPerDay: 5}}
+	sum := sha256.Sum256([]byte(`https a.com 443 ["GET /a" "spend up to 5 tokens a day"] true false` + "\n"))
+	if got, want := (Policy{rule}).Digest(), hex.EncodeToString(sum[:10]); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
 
 var extraPolicies = rapid.Custom(func(t *rapid.T) Policy {
 	rules := policies.Draw(t, "plain")

@@ -1,157 +1,160 @@
 package egress
 
 import (
-	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// A right is something that a task may do at a target, finer than reaching it. An entry of a
-// Change names it after the target and a space. It is the text of a Permit, one of these, or about a budget.
+// Right is something that a task may do at a target, finer than reaching it. The zero Right is reaching it.
+type Right struct {
+	Kind RightKind
+	// Permit is set for ByPermit.
+	Permit Permit
+	// Tokens and Period, which is "run" or "day", are set for a budget.
+	Tokens int64
+	Period string
+}
+
+// RightKind says what a Right is about.
+type RightKind int
+
+// The kinds.
 const (
+	Reach RightKind = iota
+	ByPermit
 	// AnyRequest is gained when a host's rules are dropped, and OtherRequests is lost when it gets its first.
-	AnyRequest    = "any request"
-	OtherRequests = "other requests"
-	AnyBytes      = "tcp"
-	Unrecorded    = "unrecorded calls"
-	// Spend starts each right about a budget.
-	Spend = "spend "
+	AnyRequest
+	OtherRequests
+	AnyBytes
+	Unrecorded
+	// SpendUpTo is gained when a budget is raised, SpendAny when it is dropped, and SpendMore is lost when it is lowered.
+	SpendUpTo
+	SpendAny
+	SpendMore
 )
 
-// SplitEntry parts an entry of a Change into its target and its right, which may be empty.
-func SplitEntry(entry string) (target, right string) {
-	target, right, _ = strings.Cut(entry, " ")
-	return target, right
+// IsBudget reports whether the right is to spend tokens.
+func (r Right) IsBudget() bool { return r.Period != "" }
+
+// Equal reports whether both have one text.
+func (r Right) Equal(other Right) bool { return r.String() == other.String() }
+
+// String is in stored plans, histories and digests, so it must not change between releases.
+func (r Right) String() string {
+	return r.Text(func(tokens int64) string { return strconv.FormatInt(tokens, 10) })
 }
 
-// EndpointOf reads the target of an entry, or what Target writes.
-func EndpointOf(entry string) Endpoint {
-	target, _ := SplitEntry(entry)
-	host, digits, _ := strings.Cut(target, ":")
-	port, _ := strconv.Atoi(digits) // "*" gives AnyPort.
-	return Endpoint{host, port}
-}
-
-// Includes reports whether an entry's right is part of what a wider entry gives or takes.
-func Includes(wider, entry string) bool {
-	if !EndpointOf(wider).Covers(EndpointOf(entry)) {
-		return false
+// Text is String with another way to write a number.
+func (r Right) Text(number func(int64) string) string {
+	switch r.Kind {
+	case AnyRequest:
+		return "any request"
+	case OtherRequests:
+		return "other requests"
+	case AnyBytes:
+		return "tcp"
+	case Unrecorded:
+		return "unrecorded calls"
+	case SpendUpTo:
+		return "spend up to " + number(r.Tokens) + perPeriod + r.Period
+	case SpendAny:
+		return "spend any number of" + perPeriod + r.Period
+	case SpendMore:
+		return "spend more than " + number(r.Tokens) + perPeriod + r.Period
+	default:
+		return r.Permit.text
 	}
-	_, widerRight := SplitEntry(wider)
-	_, right := SplitEntry(entry)
-	permit, notPermit := ParsePermit(right)
-	switch {
-	case widerRight == "":
-		return right != AnyBytes
-	case strings.HasPrefix(widerRight, Spend):
-		_, period, _ := strings.Cut(widerRight, " tokens ")
-		return strings.HasPrefix(right, Spend) && strings.HasSuffix(right, period)
-	case widerRight == AnyRequest || widerRight == OtherRequests:
-		return notPermit == nil
-	}
-	widerPermit, err := ParsePermit(widerRight)
-	return err == nil && notPermit == nil && widerPermit.covers(permit)
 }
 
-// Rights lists as entries the Rights of every rule. It is never nil.
-func (p Policy) Rights() []string {
-	entries := []string{}
-	for _, rule := range p {
-		for _, right := range rule.Rights() {
-			entries = append(entries, rule.Target()+" "+right)
+const perPeriod = " tokens a "
+
+// ParseRight reads what String writes. Any other text, such as a later release's, is kept as a permit that allows nothing.
+func ParseRight(text string) Right {
+	var right Right
+	if amount, period, isBudget := strings.Cut(text, perPeriod); isBudget {
+		right.Tokens, _ = strconv.ParseInt(amount[strings.LastIndexByte(amount, ' ')+1:], 10, 64) // "any number of" gives 0.
+		right.Period = period
+	}
+	for _, right.Kind = range [...]RightKind{Reach, AnyRequest, OtherRequests, AnyBytes, Unrecorded, SpendUpTo, SpendAny, SpendMore} {
+		if right.String() == text {
+			return right
 		}
 	}
-	return entries
+	permit, err := ParsePermit(text)
+	if err != nil {
+		permit = Permit{text: text}
+	}
+	return permit.Right()
+}
+
+// Right is that which the permit gives.
+func (p Permit) Right() Right { return Right{Kind: ByPermit, Permit: p} }
+
+// includes reports whether other is part of what r gives or takes.
+func (r Right) includes(other Right) bool {
+	switch {
+	case r.Kind == Reach:
+		return other.Kind != AnyBytes
+	case r.IsBudget():
+		return r.Period == other.Period
+	case other.Kind != ByPermit:
+		return false
+	}
+	return r.Kind == AnyRequest || r.Kind == OtherRequests || r.Kind == ByPermit && r.Permit.covers(other.Permit)
 }
 
 // Rights says all that the rule allows beyond or short of plain reach, as a grant of it would.
-func (r Rule) Rights() (rights []string) {
+func (r Rule) Rights() (rights []Right) {
 	if r.Protocol == TCP {
-		rights = append(rights, AnyBytes)
+		rights = append(rights, Right{Kind: AnyBytes})
 	}
 	if r.Requests != nil {
 		for _, permit := range r.Requests.Permits {
-			rights = append(rights, permit.text)
+			rights = append(rights, permit.Right())
 		}
 	}
-	for _, b := range r.Meter.budgets() {
-		if b.tokens > 0 {
-			rights = append(rights, b.granted())
+	budgets := r.Meter.budgets()
+	return append(rights, slices.DeleteFunc(budgets[:], func(budget Right) bool { return budget.Kind == SpendAny })...)
+}
+
+// budgets are what the meter lets a task spend in a run, and in a day.
+func (m Meter) budgets() [2]Right {
+	budget := func(tokens int64, period string) Right {
+		if tokens == 0 {
+			return Right{Kind: SpendAny, Period: period}
 		}
+		return Right{Kind: SpendUpTo, Tokens: tokens, Period: period}
 	}
-	return rights
-}
-
-type budget struct {
-	tokens int64
-	period string
-}
-
-func (m Meter) budgets() [2]budget {
-	return [2]budget{{m.TokensPerRun, "run"}, {m.TokensPerDay, "day"}}
-}
-
-func (b budget) granted() string {
-	if b.tokens == 0 {
-		return Spend + "any number of tokens a " + b.period
-	}
-	return fmt.Sprintf("%sup to %d tokens a %s", Spend, b.tokens, b.period)
+	return [2]Right{budget(m.TokensPerRun, "run"), budget(m.TokensPerDay, "day")}
 }
 
 // rightsBeyond lists what r allows and rival does not, at a target that both reach. It is
 // worded as a loss where rival comes after r.
-func (r Rule) rightsBeyond(rival Rule, asLoss bool) (rights []string) {
-	word := func(gain, loss string) {
+func (r Rule) rightsBeyond(rival Rule, asLoss bool) (rights []Right) {
+	word := func(gain, loss Right) {
 		if asLoss {
 			gain = loss
 		}
 		rights = append(rights, gain)
 	}
 	if r.Protocol == TCP && rival.Protocol != TCP {
-		rights = append(rights, AnyBytes)
+		rights = append(rights, Right{Kind: AnyBytes})
 	}
 	if r.Requests != nil {
 		for _, permit := range r.Requests.beyond(rival.Requests) {
-			rights = append(rights, permit.text)
+			rights = append(rights, permit.Right())
 		}
 	} else if rival.Requests != nil {
-		word(AnyRequest, OtherRequests)
+		word(Right{Kind: AnyRequest}, Right{Kind: OtherRequests})
 	}
 	for i, own := range r.Meter.budgets() {
-		if limit := rival.Meter.budgets()[i].tokens; lower(own.tokens, limit) != own.tokens {
-			word(own.granted(), fmt.Sprintf("%smore than %d tokens a %s", Spend, limit, own.period))
+		if limit := rival.Meter.budgets()[i].Tokens; lower(own.Tokens, limit) != own.Tokens {
+			word(own, Right{Kind: SpendMore, Tokens: limit, Period: own.Period})
 		}
 	}
 	if rival.Meter.Trajectory && !r.Meter.Trajectory {
-		rights = append(rights, Unrecorded)
+		rights = append(rights, Right{Kind: Unrecorded})
 	}
 	return rights
-}
-
-// rightsBeyond lists as entries the rights that p has and other lacks. A target that other does
-// not reach has all of its rights listed if it is gained, and none if it is lost.
-func rightsBeyond(p, other Policy, asLoss bool) (entries []string) {
-	seen := map[string]bool{}
-	for _, cell := range extraCells(p, other) {
-		own, isReached := p.covering(cell)
-		rival, isShared := other.covering(cell)
-		var rights []string
-		switch {
-		case isReached && isShared:
-			rights = own.rightsBeyond(rival, asLoss)
-		case isReached && !asLoss:
-			rights = own.Rights()
-		}
-		for _, right := range rights {
-			if entry := cell.Target() + " " + right; !seen[entry] {
-				seen[entry], entries = true, append(entries, entry)
-			}
-		}
-	}
-	return entries
-}
-
-// extraCells are where a rule of either policy that IsExtra meets any rule.
-func extraCells(p, other Policy) []Rule {
-	return append(cells(p, other, Rule.IsExtra), cells(other, p, Rule.IsExtra)...)
 }

@@ -16,19 +16,20 @@ type meterChoices struct {
 	budgets []*claim
 }
 
-func refuseEmptyBudget(s taskSetting, field value) {
-	if s.block == egress.BudgetSetting && field.node != nil {
-		field.fail("has no value", "give a number of tokens, or 0 for no bound")
-	}
-}
-
-// budgetClaim keeps a misspelt match from leaving an agent unbounded unnoticed.
-func budgetClaim(s taskSetting, field value) *claim {
-	if s.block != egress.BudgetSetting || field.node.Value == "0" {
-		return nil
-	}
-	return &claim{warningAt(field.position(), "this budget bounds nothing: it matches no task that reaches a Model's host or a provider's",
-		"correct the match, or give the tasks a Model; for another host, set its provider's baseUrl")}
+// budgetSetting declares a number of tokens, of which 0 takes back an earlier one. Neither a lost
+// value nor a misspelt match may leave an agent unbounded unnoticed.
+func budgetSetting(path string, assign func(*choices, given[int])) taskSetting {
+	s := newSetting(path, func(v value) assignment {
+		tokens := given[int]{value: v.integer(0, math.MaxInt64>>10), origin: v.origin()}
+		budget := assignment{assign: func(c *choices) { assign(c, tokens) }}
+		if tokens.value > 0 {
+			budget.bounds = &claim{warningAt(v.position(), "this budget bounds nothing: it matches no task that reaches a Model's host or a provider's",
+				"correct the match, or give the tasks a Model; for another host, set its provider's baseUrl")}
+		}
+		return budget
+	})
+	s.emptyFix = "give a number of tokens, or 0 for no bound"
+	return s
 }
 
 func (list assignments) claims() (all []*claim) {
@@ -39,9 +40,6 @@ func (list assignments) claims() (all []*claim) {
 	}
 	return all
 }
-
-// tokens reads a budget. 0 takes back an earlier one.
-func (v value) tokens() int { return v.integer(0, math.MaxInt64>>10) }
 
 func (m meterChoices) meter() egress.Meter {
 	return egress.Meter{TokensPerRun: int64(m.tokensPerRun.value), TokensPerDay: int64(m.tokensPerDay.value), Trajectory: m.trajectory.value}
@@ -74,7 +72,7 @@ func (c *choices) checkMeter() []*claim {
 	known := len(c.problems)
 	refuse := func(setting string, isOn bool, from origin) {
 		if isOn && !from.isDefault {
-			c.cannotWork(setting, from, "reaches neither a Model's host nor a provider's", "give it a Model that its Gateway allows, or narrow the match")
+			c.cannotWork(setting, from, "reaches neither a Model's host nor a provider's", "give it a Model that its Gateway allows, or narrow the match; if the host was taken away, drop the setting too")
 		}
 	}
 	refuse("budget.tokensPerRun", c.tokensPerRun.value > 0, c.tokensPerRun.origin)

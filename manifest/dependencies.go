@@ -147,9 +147,9 @@ func (d *dependencies) assign(n *node, source *dependsOn) *prerequisites {
 	current.refresh()
 	for i, wish := range current.wishes {
 		if len(current.matches[i]) == 0 {
-			n.problems = append(n.problems, problem{errorAt(source.places[i],
+			n.problems = append(n.problems, problem{Diagnostic: errorAt(source.places[i],
 				fmt.Sprintf("dependsOn names no task: nothing in the atespace %s matches %s", wish.Atespace, quote(wish.Name)),
-				"define it, or correct the name"), wish.Key})
+				"define it, or correct the name"), missing: wish.Key})
 		}
 	}
 	return current.prerequisites

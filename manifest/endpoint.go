@@ -63,14 +63,10 @@ func ruleForURL(address string) (egress.Rule, error) {
 }
 
 func checkHost(pattern string) error {
-	if isLocalhost(pattern) {
+	if egress.IsLocalhost(pattern) {
 		return errors.New("localhost is the sandbox itself, and Substrate's gateway refuses it")
 	}
 	return egress.CheckHost(pattern)
-}
-
-func isLocalhost(host string) bool {
-	return host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
 
 // isLoopbackURL reports whether an address is served inside the sandbox, and so needs no rule.
@@ -80,5 +76,5 @@ func isLoopbackURL(address string) bool {
 		return false
 	}
 	ip, err := netip.ParseAddr(parsed.Hostname())
-	return err == nil && ip.IsLoopback() || isLocalhost(strings.ToLower(parsed.Hostname()))
+	return err == nil && ip.IsLoopback() || egress.IsLocalhost(strings.ToLower(parsed.Hostname()))
 }

@@ -67,8 +67,8 @@ func (r *resolver) bases(n *node, entries []*layerEntry[gatewayEdit]) (bases []b
 					r.graph.circular[n] = b
 				}
 			case b.document() == nil:
-				n.problems = append(n.problems, problem{errorAt(e.at, e.base.String()+" does not exist",
-					"define it, or correct the name; one of another atespace is ATESPACE/NAME"), e.base})
+				n.problems = append(n.problems, problem{Diagnostic: errorAt(e.at, e.base.String()+" does not exist",
+					"define it, or correct the name; one of another atespace is ATESPACE/NAME"), missing: e.base})
 			case b.gateway == nil:
 			case b.gateway.depth == maxExtendsDepth:
 				n.fail(errorAt(e.at, fmt.Sprintf("%s extends more than %d Gateways in a row", n.key, maxExtendsDepth), "extend them side by side"))

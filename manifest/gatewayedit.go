@@ -76,7 +76,7 @@ func readGatewayEdit(f fields) gatewayEdit {
 	for host, rules := range edit.requests {
 		// The host that was meant would take any request, unnoticed.
 		edit.reached[host] = &claim{errorAt(rules.at, "requests limits nothing: no Gateway that the entry matches allows "+host,
-			"correct the host or the match, list the host in the Gateway or under add, or drop its rules")}
+			"correct the host or the match, or list the host in the Gateway or under add; if it was taken away, drop its rules too")}
 	}
 	return edit
 }

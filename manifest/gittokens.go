@@ -55,7 +55,7 @@ func (c *choices) checkTokens() {
 		switch rule, reached := c.Egress.Match(wanted.Host, wanted.Port, true); {
 		case token.isDefault:
 		case !reached:
-			c.cannotWork("git.tokens", token.origin, "does not reach "+host+" over TLS", "add the host to its Gateway, or an https:// repository there to its Workspace")
+			c.cannotWork("git.tokens", token.origin, "does not reach "+host+" over TLS", "add the host to its Gateway, or an https:// repository there to its Workspace; if the host was taken away, drop the token too")
 		case !slices.EqualFunc(rule.Headers, wanted.Headers, egress.Header.Equal):
 			c.cannotWork("git.tokens", token.origin, "has another credential for "+host, "keep one")
 		}

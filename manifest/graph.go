@@ -36,6 +36,8 @@ type problem struct {
 	Diagnostic
 	// missing is the object that a reference did not find, if that is the error.
 	missing Key
+	// leavesReach says that the task's policy is known all the same, so that what it loses can be revoked.
+	leavesReach bool
 }
 
 // graph holds the current revision's objects and who refers to whom, so that a change is

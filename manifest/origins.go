@@ -102,8 +102,8 @@ func (g *Gateway) Trace(change egress.Change) map[string][]Origin {
 		origins[text] = g.OriginsOf(text)
 	}
 	for _, text := range change.Removed {
-		at := parseTarget(text)
-		if removal, isRemoved := g.Removal(at.host, at.port); isRemoved {
+		at := egress.EndpointOf(text)
+		if removal, isRemoved := g.Removal(at.Host, at.Port); isRemoved {
 			origins[text] = []Origin{removal}
 		}
 	}
@@ -111,19 +111,13 @@ func (g *Gateway) Trace(change egress.Change) map[string][]Origin {
 }
 
 // RightLine returns the line of requests that gives a right at a host, or takes other requests from it.
-func (g *Gateway) RightLine(entry string) (Origin, bool) {
-	_, right := egress.SplitEntry(entry)
-	rules := g.requests[egress.EndpointOf(entry).Host]
-	at, isFound := rules.lines[right]
-	if right == egress.OtherRequests && rules.Requests != nil {
+func (g *Gateway) RightLine(entry egress.Entry) (Origin, bool) {
+	rules := g.requests[entry.Endpoint.Host]
+	at, isFound := rules.lines[entry.Right.Permit.String()]
+	if entry.Right.Kind == egress.OtherRequests && rules.Requests != nil {
 		at, isFound = rules.at, true
 	}
 	return Origin{Place: Place{g.Key, at}}, isFound
-}
-
-func parseTarget(entry string) target {
-	endpoint := egress.EndpointOf(entry)
-	return target{endpoint.Host, endpoint.Port}
 }
 
 // LayerFiles lists, sorted, the files of the Settings documents and base Gateways that have a say in a task.
@@ -138,7 +132,7 @@ func (f *Fleet) OriginsOf(key Key, target string) (origins []Origin) {
 	}
 	if task := f.Tasks.Get(key); task != nil {
 		if gateway := f.GatewayOf(task); gateway != nil {
-			if line, isFound := gateway.RightLine(target); isFound {
+			if line, isFound := gateway.RightLine(egress.ParseEntry(target)); isFound {
 				return []Origin{line}
 			}
 		}
@@ -151,7 +145,7 @@ func (f *Fleet) OriginsOf(key Key, target string) (origins []Origin) {
 
 // OriginsOf returns the lines by which the Gateway allows a target.
 func (g *Gateway) OriginsOf(target string) (origins []Origin) {
-	if line, isFound := g.RightLine(target); isFound {
+	if line, isFound := g.RightLine(egress.ParseEntry(target)); isFound {
 		return []Origin{line}
 	}
 	for _, rule := range rulesFor(g.Egress, target) {

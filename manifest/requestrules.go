@@ -14,6 +14,10 @@ import (
 // maxPermits bounds one host's request rules, since two sets are compared rule by rule.
 const maxPermits = 1000
 
+var tooManyPermits = fmt.Sprintf("has more than %d request rules", maxPermits)
+
+const fewerPermits = `join some with "*"; a repeat counts, and so does each tool at each path`
+
 // hostRequests are the request rules of one host, with the lines that give them.
 type hostRequests struct {
 	*egress.Requests
@@ -35,7 +39,7 @@ func (h hostRequests) join(other hostRequests) hostRequests {
 // check says why the rules cannot hold together, if they cannot.
 func (h hostRequests) check(host string) (problem Diagnostic, isFound bool) {
 	if len(h.Permits) > maxPermits {
-		return errorAt(h.at, fmt.Sprintf("%s has more than %d request rules", host, maxPermits), `join some with "*"`), true
+		return errorAt(h.at, host+" "+tooManyPermits, fewerPermits), true
 	}
 	for _, tool := range h.Permits {
 		if tool.Kind() != egress.Tool {
@@ -51,20 +55,30 @@ func (h hostRequests) check(host string) (problem Diagnostic, isFound bool) {
 
 // requestRules reads the requests of one entry, by host. A host that is listed twice allows what either item does.
 func (v value) requestRules() map[string]hostRequests {
-	hosts := map[string]hostRequests{}
+	readers := map[string]*permitReader{}
 	for _, item := range v.list() {
 		f := item.fields("host", "allow", "git", "tools", "paths")
 		host, isValid := f.get("host").required().namedHost()
-		reader := permitReader{lines: map[string]Position{}}
+		reader := readers[host]
+		if reader == nil {
+			reader = &permitReader{at: f.get("host").position(), lines: map[string]Position{}}
+		}
+		if isValid {
+			readers[host] = reader
+		}
+		before := reader.count
 		reader.readAllow(f.get("allow"))
 		reader.readGit(f.get("git"), host)
 		reader.readTools(f.get("tools"), f.get("paths"))
-		if reader.count == 0 {
+		if reader.isFull() && before <= maxPermits {
+			item.fail("is for a host that "+tooManyPermits, fewerPermits)
+		} else if reader.count == before && !reader.isFull() {
 			item.fail("allows no request", "give it allow, git or tools, or take the host out of the Gateway")
 		}
-		if isValid {
-			hosts[host] = hosts[host].join(hostRequests{egress.NewRequests(reader.permits), f.get("host").position(), reader.lines})
-		}
+	}
+	hosts := map[string]hostRequests{}
+	for host, reader := range readers {
+		hosts[host] = hostRequests{egress.NewRequests(reader.permits), reader.at, reader.lines}
 	}
 	return hosts
 }
@@ -81,16 +95,21 @@ func (v value) namedHost() (host string, isValid bool) {
 	return host, true
 }
 
+// permitReader collects the rules of one host.
 type permitReader struct {
 	permits []egress.Permit
+	at      Position
 	lines   map[string]Position
-	// count includes the items that could not be read.
+	// count includes repeats, and the rules that could not be read.
 	count int
 }
 
+// isFull reports whether the host has too many rules, which is an error. No more are read then.
+func (r *permitReader) isFull() bool { return r.count > maxPermits }
+
 func (r *permitReader) add(v value, example string, read func(text string) (egress.Permit, error)) {
 	r.count++
-	if !v.required().isSet() || r.count > maxPermits+1 {
+	if r.isFull() || !v.required().isSet() {
 		return
 	}
 	permit, err := read(v.word())
@@ -98,8 +117,7 @@ func (r *permitReader) add(v value, example string, read func(text string) (egre
 		err = errors.New("rules can only allow, so list all that may be done")
 	}
 	if err == nil {
-		// Stored policies hold the text, so it must be read back.
-		_, err = egress.ParsePermit(permit.String())
+		err = permit.CheckStorable()
 	}
 	if err != nil {
 		v.fail("is no request rule: "+err.Error(), "write it as "+example)
@@ -166,6 +184,9 @@ func (r *permitReader) readTools(tools, pathList value) {
 	}
 	for _, item := range tools.list() {
 		for _, path := range paths {
+			if r.isFull() {
+				return
+			}
 			r.add(item, `search, or "get_*"`, func(name string) (egress.Permit, error) { return egress.ToolPermit(name, path) })
 		}
 	}

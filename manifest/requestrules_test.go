@@ -44,7 +44,9 @@ func TestRequestRulesAndBudgetsReachATasksPolicy(t *testing.T) {
 			policy := fleet.Tasks.Get(key(manifest.KindTask, "t")).Egress
 			var rights []string
 			for _, rule := range policy {
-				rights = append(rights, rule.Rights()...)
+				for _, right := range rule.Rights() {
+					rights = append(rights, right.String())
+				}
 			}
 			equal(t, rulesOf(policy), c.rules)
 			equal(t, strings.Join(rights, ", "), c.rights)
@@ -82,6 +84,7 @@ func TestFaultyRequestRulesAreErrors(t *testing.T) {
 		rules("host: a.com, git: [{repo: a.com/a}]"):            "the path after the host",
 		rules("host: a.com, allow: ['GET /a/{id}']"):            "stands for a segment",
 		rules("host: a.com, allow: ['GET /a/:id']"):             "stands for a segment",
+		rules("host: a.com, git: [{repo: a.git.git}]"):          "cannot be told from fetch a",
 		"defaults: {budget: {tokensPerRun: }}":                  "has no value",
 		rules("host: a.com, tools: [a], allow: ['* /**']"):      "every MCP tool",
 		rules("host: a.com, allow: [GET /], paths: [/a]"):       "there are no tools",
@@ -111,4 +114,51 @@ func TestABudgetThatBoundsNothingIsNamed(t *testing.T) {
 	}
 	bounded := load(files{"axsync.yaml": "defaults: {budget: {tokensPerDay: 5}}", "a.yaml": unmetered + object("Model", "m", "provider: openai") + object("Task", "u", "")})
 	equal(t, len(bounded.Warnings), 0)
+	none := load(files{"axsync.yaml": "vars: {N: 0}\ndefaults: {budget: {tokensPerDay: '${N}'}}", "a.yaml": unmetered})
+	equal(t, len(none.Errors)+len(none.Warnings), 0)
+}
+
+func TestRequestRulesPastTheLimitAreRefusedAndNoneIsLost(t *testing.T) {
+	repeat := func(text string, count int) string { return strings.Repeat(text+", ", count) }
+	for name, c := range map[string]struct {
+		items  string
+		errors int
+	}{
+		"at the limit":   {"{host: a.com, allow: [" + repeat("GET /a", 999) + "GET /last]}", 0},
+		"after repeats":  {"{host: a.com, allow: [" + repeat("GET /a", 1001) + "GET /last]}", 1},
+		"in many items":  {repeat("{host: a.com, allow: [GET /a]}", 1005), 1},
+		"tools at paths": {"{host: a.com, tools: [" + repeat("t", 2000) + "], paths: [" + repeat("/p", 2000) + "]}", 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := load(files{"axsync.yaml": "gateways: [{match: {}, requests: [" + c.items + "]}]", "a.yaml": hosts("default/g", "a.com")})
+			equal(t, len(result.Errors), c.errors)
+			if c.errors > 0 {
+				mentions(t, result.Errors, "more than 1000 request rules")
+				return
+			}
+			equal(t, result.Fleet.Gateways.Get(key(manifest.KindGateway, "g")).Egress.Rights(), []string{"a.com:443 GET /a", "a.com:443 GET /last"})
+		})
+	}
+}
+
+func TestWhatARevokedHostLeavesBehindIsNamedAndKeepsNoReach(t *testing.T) {
+	for _, spec := range []string{
+		"gateways: [{match: {}, requests: [{host: api.openai.com, allow: [GET /]}]}]",
+		"tasks: [{match: {}, budget: {tokensPerDay: 5}}]",
+		"tasks: [{match: {}, trajectory: true}]",
+		"tasks: [{match: {}, git: {tokens: {api.openai.com: {name: s, key: k}}}}]",
+	} {
+		t.Run(spec, func(t *testing.T) {
+			revision := files{"s.yaml": settings("default/s", spec), "t.yaml": task("gateway: {name: g}"), "g.yaml": hosts("default/g", "a.com", "api.openai.com")}
+			loader := manifest.NewLoader(options)
+			valid(t, loader.Load(revision.fs()))
+			revision["g.yaml"] = hosts("default/g", "a.com")
+			// The loop has read the revision before, and apply has not.
+			for _, result := range []manifest.Result{loader.Update(revision.fs(), []string{"g.yaml"}), load(revision)} {
+				mentions(t, result.Errors, "[s.yaml:4:")
+				mentions(t, result.Errors, "was taken away, drop")
+				equal(t, reachIn(result.Readable, asRead)[key(manifest.KindTask, "t")], "a")
+			}
+		})
+	}
 }

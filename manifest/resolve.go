@@ -77,7 +77,7 @@ func (r *resolver) follow(n *node, kind Kind, ref reference, p *parts) document 
 		if ref.hidden {
 			message = modelVariable + " names no Model of the atespace " + key.Atespace
 		}
-		n.problems = append(n.problems, problem{errorAt(ref.at, message, "define it in the same atespace, or correct the name"), key})
+		n.problems = append(n.problems, problem{Diagnostic: errorAt(ref.at, message, "define it in the same atespace, or correct the name"), missing: key})
 		p.incomplete = true
 		return document{}
 	}
@@ -146,10 +146,12 @@ func (r *resolver) task(n *node, doc *document) *Task {
 	if task.Egress = reach.policy; reach.problem != "" {
 		n.fail(errorAt(doc.Position, n.key.String()+" "+reach.problem, ""))
 	}
+	firstAboutHosts := len(chosen.problems)
 	chosen.checkTokens()
 	n.meets = chosen.checkMeter()
-	for _, problem := range chosen.problems {
-		n.fail(problem)
+	// A revocation that leaves a budget or a token with no host must not wait for that to be tidied up.
+	for i, found := range chosen.problems {
+		n.problems = append(n.problems, problem{Diagnostic: found, leavesReach: i >= firstAboutHosts})
 	}
 	r.unmeasured = append(r.unmeasured, n)
 	return new(*task)

@@ -61,7 +61,7 @@ func (d doubts) judge(n *node) bool {
 		return true
 	case n.key.Kind == KindGateway && (n.gateway == nil || !d.config.gatewaysAreSound):
 		return true
-	case n.key.Kind == KindTask && (len(n.problems) > 0 || !d.config.tasksAreSound):
+	case n.key.Kind == KindTask && (slices.ContainsFunc(n.problems, func(p problem) bool { return !p.leavesReach }) || !d.config.tasksAreSound):
 		return true
 	case n.key.Kind == KindGateway || n.key.Kind == KindTask:
 		return d.isUnseen(KindSettings, n.key.Atespace) || slices.ContainsFunc(n.uses, d.about)

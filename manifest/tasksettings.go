@@ -51,8 +51,8 @@ var taskSettings = []taskSetting{
 	setting("git.email", value.identity, func(c *choices, email string) { c.Launch.Git.Email = email }),
 	setting("git.tokens", located(value.gitTokens), func(c *choices, tokens given[map[string]gitToken]) { c.gitTokens = merged(c.gitTokens, tokens) }),
 	setting("mcp", located(value.mcpOptions), func(c *choices, servers given[map[string]launch.MCPOptions]) { c.mcp = merged(c.mcp, servers) }),
-	setting("budget.tokensPerRun", located(value.tokens), func(c *choices, tokens given[int]) { c.tokensPerRun = tokens }),
-	setting("budget.tokensPerDay", located(value.tokens), func(c *choices, tokens given[int]) { c.tokensPerDay = tokens }),
+	budgetSetting("budget.tokensPerRun", func(c *choices, tokens given[int]) { c.tokensPerRun = tokens }),
+	budgetSetting("budget.tokensPerDay", func(c *choices, tokens given[int]) { c.tokensPerDay = tokens }),
 	setting("trajectory", located(value.boolean), func(c *choices, isKept given[bool]) { c.trajectory = isKept }),
 	setting("runner", value.runner, func(c *choices, runner reference) {
 		c.Launch.OwnRunner, c.runnerAt = runner.name == imageRunner, runner.at
@@ -90,7 +90,9 @@ type choices struct {
 type taskSetting struct {
 	// path is the block, if there is one, and the name.
 	path, block, name string
-	read              func(value) func(*choices)
+	read              func(value) assignment
+	// emptyFix is set for a setting whose name with no value is an error.
+	emptyFix string
 }
 
 // assignment gives a task one value that was read.
@@ -115,10 +117,14 @@ func (list assignments) applyTo(c *choices) {
 }
 
 func setting[T any](path string, read func(value) T, assign func(*choices, T)) taskSetting {
-	s := taskSetting{path: path, name: path, read: func(v value) func(*choices) {
+	return newSetting(path, func(v value) assignment {
 		given := read(v)
-		return func(c *choices) { assign(c, given) }
-	}}
+		return assignment{assign: func(c *choices) { assign(c, given) }}
+	})
+}
+
+func newSetting(path string, read func(value) assignment) taskSetting {
+	s := taskSetting{path: path, name: path, read: read}
 	if block, name, isNested := strings.Cut(path, "."); isNested {
 		s.block, s.name = block, name
 	}
@@ -150,13 +156,16 @@ func readTaskSettings(entry fields) assignments {
 		}
 		field := blocks[s.block].get(s.name)
 		if !field.isSet() {
-			refuseEmptyBudget(s, field)
+			if field.node != nil && s.emptyFix != "" {
+				field.fail("has no value", s.emptyFix)
+			}
 			continue
 		}
 		// Empty text is read for its errors, and leaves an earlier value standing.
-		assign := s.read(field)
+		given := s.read(field)
+		given.setting, given.at = s.path, field.position()
 		if !field.is(yaml.ScalarNode) || field.node.Value != "" {
-			list = append(list, assignment{s.path, field.position(), assign, budgetClaim(s, field)})
+			list = append(list, given)
 		}
 	}
 	return list

@@ -134,6 +134,13 @@ func (c *compiler) checkConstants(tree *ast.AST) {
 			check(arguments[0], quantity)
 		case withinFunction:
 			check(arguments[0], func(pattern ref.Val) ref.Val { return within(types.String(""), pattern) })
+		case mayFunction:
+			check(arguments[0], func(entry ref.Val) ref.Val {
+				if _, _, err := askedBy(entry); err != nil {
+					return types.WrapErr(err)
+				}
+				return entry
+			})
 		case operators.Equals, operators.NotEquals:
 			check(arguments[1], wordOf(tree, arguments[0]))
 			check(arguments[0], wordOf(tree, arguments[1]))

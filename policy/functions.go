@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,14 +51,23 @@ func within(target, pattern ref.Val) ref.Val {
 // may reports whether a task can do any of an entry such as "a.com:443 push acme/app main", by a
 // request rule or for lack of any.
 func may(subject, entry ref.Val) ref.Val {
+	endpoint, permit, err := askedBy(entry)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	rules := subject.(*record).source.(task).Egress.Reaching(endpoint.Host, endpoint.Port)
+	return types.Bool(slices.ContainsFunc(rules, func(rule egress.Rule) bool { return rule.Requests.AllowsAnyOf(permit) }))
+}
+
+// askedBy reads the argument of may.
+func askedBy(entry ref.Val) (egress.Endpoint, egress.Permit, error) {
 	target, right := egress.SplitEntry(string(entry.(types.String)))
 	endpoint, endpointErr := egress.ParseEndpoint(target)
 	permit, permitErr := egress.ParsePermit(right)
 	if endpointErr != nil || permitErr != nil || egress.IsWildcard(endpoint.Target()) {
-		return types.NewErr(`may needs one host and port, and a request rule, as in "github.com:443 push acme/app main"`)
+		return endpoint, permit, errors.New(`may needs one host and port, and a request rule, as in "github.com:443 push acme/app main"`)
 	}
-	rules := subject.(*record).source.(task).Egress.Reaching(endpoint.Host, endpoint.Port)
-	return types.Bool(slices.ContainsFunc(rules, func(rule egress.Rule) bool { return len(rule.Requests.Sharing(permit)) > 0 }))
+	return endpoint, permit, nil
 }
 
 // quantity gives cores or bytes, like the limits that it is compared with.

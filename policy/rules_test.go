@@ -44,6 +44,19 @@ func TestWhatRulesSee(t *testing.T) {
 	}
 }
 
+func TestMayFindsEveryRuleThatAllowsATool(t *testing.T) {
+	manifests := object("Task", "t", "gateway: {name: g}") + allowlist("{host: a.com}")
+	for rules, want := range map[string]int{
+		"tools: [drop]": 1, "tools: ['*'], paths: [/mcp]": 1, "tools: [drop], paths: [/rpc]": 1, "allow: [POST /mcp]": 1, "allow: ['* /api/**']": 1,
+		"tools: [search], allow: [GET /mcp, POST /items]": 0,
+	} {
+		config := "gateways: [{match: {}, requests: [{host: a.com, " + rules + "}]}]\n" + oneRule("Task", "deny", `task.may("a.com:443 tool drop")`)
+		if found := checkAll(t, config, manifests); len(found) != want {
+			t.Errorf("%s: %v", rules, found)
+		}
+	}
+}
+
 func TestChangesAreJudgedWithTheirTask(t *testing.T) {
 	changes := []*plan.Change{
 		{Key: taskKey("t"), Action: plan.Restart, Cause: plan.Git, Fields: []diff.Field{{Path: "image"}}},
@@ -70,6 +83,7 @@ func TestErrorsPointIntoTheCondition(t *testing.T) {
 		`task.limits.cpu > quantity("4 cores")`:          "axsync.yaml:5:38: error: the rule r: quantity needs",
 		`task.limits.cpu > quantity("1e999999999")`:      "quantity needs",
 		`task.egress.all(e, e.within("https://a.com/"))`: "within needs a host pattern",
+		`task.may("a.com push r main")`:                  "may needs one host and port",
 		`task.name.matches("(")`:                         "invalid matches argument",
 		strings.Repeat("(", 5000):                        "the rule r",
 	} {

@@ -69,8 +69,11 @@ func claimEntries(wanted *[]string, offered, weakened []string) (taken []string)
 	taken = claim(wanted, offered)
 	var parts []string
 	for _, entry := range *wanted {
-		includes := func(wider string) bool { return egress.Includes(wider, entry) && !slices.Contains(weakened, wider) }
-		if _, right := egress.SplitEntry(entry); right != "" && slices.ContainsFunc(offered, includes) {
+		part := egress.ParseEntry(entry)
+		includes := func(wider string) bool {
+			return egress.ParseEntry(wider).Includes(part) && !slices.Contains(weakened, wider)
+		}
+		if part.Right.Kind != egress.Reach && slices.ContainsFunc(offered, includes) {
 			parts = append(parts, entry)
 		}
 	}

@@ -62,9 +62,7 @@ func requestsTo(host substrate.HostTraffic, rules *egress.Requests) (requests []
 	isWhole = !host.UsesCut && host.Connections == 0 && !beganEarlier
 	for _, use := range host.Uses {
 		request, isClear := requestOf(use)
-		// A rule may spell out what the log has masked, so only a pattern's yes is sure.
-		isInDoubt := strings.Contains(use.Path, substrate.MaskedText) && !rules.Allows(request)
-		if !isClear || isInDoubt || use.Method == http.MethodPost && rules.HasToolsAt(request) {
+		if !isClear || rules.IsInDoubt(request) || use.Method == http.MethodPost && rules.HasToolsAt(request) {
 			isWhole = false
 			continue
 		}
@@ -86,7 +84,7 @@ func requestOf(use substrate.Use) (_ egress.Request, isClear bool) {
 		if err == nil && ref != "" {
 			request, err = request.To(egress.FullRef(ref))
 		}
-		return request, err == nil && refErr == nil
+		return request.Masked(), err == nil && refErr == nil
 	}
 	method := use.Method
 	if kind == egress.WebSocket {
@@ -96,6 +94,7 @@ func requestOf(use substrate.Use) (_ egress.Request, isClear bool) {
 	if err != nil || request.Kind != egress.Plain {
 		return request, false
 	}
+	request = request.Masked()
 	if slices.Contains([]egress.Kind{egress.Plain, egress.WebSocket}, kind) {
 		return request, true
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/manifest"
@@ -13,15 +12,17 @@ import (
 )
 
 // lossesOf lists the entries that Git takes from a task which stays, and that traffic can use.
-func lossesOf(step *plan.Step) []string {
+func lossesOf(step *plan.Step) (entries []egress.Entry) {
 	if step.Move == nil || step.Actor == nil || step.Change == nil || step.Change.Cause != plan.Git ||
 		step.Change.Action == plan.Retire || step.Change.Action == plan.Delete {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(step.Change.Egress.Removed), func(entry string) bool {
-		_, right := egress.SplitEntry(entry)
-		return right == egress.Unrecorded || strings.HasPrefix(right, egress.Spend)
-	})
+	for _, text := range step.Change.Egress.Removed {
+		if entry := egress.ParseEntry(text); entry.Right.Kind != egress.Unrecorded && !entry.Right.IsBudget() {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }
 
 // Losers lists the tasks whose traffic Losses needs, and says whether it needs their single requests.
@@ -31,7 +32,7 @@ func Losers(p *plan.Plan) (tasks []manifest.Key, withUses bool) {
 		if len(entries) > 0 {
 			tasks = append(tasks, step.Key)
 		}
-		withUses = withUses || slices.ContainsFunc(entries, func(entry string) bool { return strings.Contains(entry, " ") })
+		withUses = withUses || slices.ContainsFunc(entries, func(entry egress.Entry) bool { return entry.Right.Kind != egress.Reach })
 	}
 	return tasks, withUses
 }
@@ -45,10 +46,11 @@ func (l Log) Losses(p *plan.Plan) []plan.Use {
 			if name := step.Change.Egress.Gateway; name != "" {
 				gateway = step.Atespace + "/" + name
 			}
-			sum := sums[[2]string{gateway, entry}]
-			sum.Gateway, sum.Entry = gateway, entry
+			key := [2]string{gateway, entry.String()}
+			sum := sums[key]
+			sum.Gateway, sum.Entry = key[0], key[1]
 			sum.Add(l.useOf(step, entry))
-			sums[[2]string{gateway, entry}] = sum
+			sums[key] = sum
 		}
 	}
 	return slices.SortedFunc(maps.Values(sums), func(a, b plan.Use) int {
@@ -56,13 +58,11 @@ func (l Log) Losses(p *plan.Plan) []plan.Use {
 	})
 }
 
-func (l Log) useOf(step *plan.Step, entry string) plan.Use {
+func (l Log) useOf(step *plan.Step, lost egress.Entry) plan.Use {
 	use := plan.Use{From: l.From, To: l.To, Incomplete: l.cut[step.Key]}
-	lost := egress.EndpointOf(entry)
-	_, right := egress.SplitEntry(entry)
 	for _, host := range l.byTask[step.Key] {
-		if lost.Covers(egress.Endpoint{Host: host.Host, Port: host.Port}) {
-			use.Add(l.cutFrom(host, right, step.Move.Egress))
+		if lost.Endpoint.Covers(egress.Endpoint{Host: host.Host, Port: host.Port}) {
+			use.Add(l.cutFrom(host, lost.Right, step.Move.Egress))
 		}
 	}
 	if l.isSilent(step.Key) {
@@ -77,27 +77,32 @@ func (l Log) useOf(step *plan.Step, entry string) plan.Use {
 	return use
 }
 
-// cutFrom counts the traffic to a host that had the right, or plain reach, and that after refuses.
-func (l Log) cutFrom(host substrate.HostTraffic, right string, after egress.Policy) plan.Use {
+// cutFrom counts the traffic to a host that had the right, and that after refuses.
+func (l Log) cutFrom(host substrate.HostTraffic, right egress.Right, after egress.Policy) plan.Use {
 	use := plan.Use{From: l.From, To: l.To}
 	rule, stays := after.Match(host.Host, host.Port, host.TLS)
 	switch {
-	case right == "" && !stays:
+	case right.Kind == egress.Reach && !stays:
 		use.Requests, use.Connections, use.Last = host.Requests, host.Connections, host.Last
 		// What began earlier and is still open is in no count.
 		if use.Requests+use.Connections == 0 {
 			use.Connections = 1
 		}
-	case right == egress.AnyBytes && !host.TLS && (host.Connections > 0 || host.Requests == 0):
+	case right.Kind == egress.AnyBytes && !host.TLS && (host.Connections > 0 || host.Requests == 0):
 		use.Connections, use.Last = max(host.Connections, 1), host.Last
-	case right != "" && right != egress.AnyBytes && stays:
-		// A right that is no permit stands for all requests.
-		permit, err := egress.ParsePermit(right)
+	case (right.Kind == egress.ByPermit || right.Kind == egress.OtherRequests) && stays:
+		var lost *egress.Requests
+		if right.Kind == egress.ByPermit {
+			lost = egress.NewRequests([]egress.Permit{right.Permit})
+		}
 		requests, isWhole := requestsTo(host, rule.Requests)
 		use.Incomplete = !isWhole
 		for _, request := range requests {
-			isLost := (err != nil || permit.Allows(request.Request)) && !rule.Requests.Allows(request.Request)
-			if isLost && !request.Last.Before(l.From) {
+			if rule.Requests.Allows(request.Request) {
+				continue
+			}
+			use.Incomplete = use.Incomplete || lost.IsInDoubt(request.Request)
+			if lost.Allows(request.Request) && !request.Last.Before(l.From) {
 				use.Requests += request.Count
 				use.Last = later(use.Last, request.Last)
 			}

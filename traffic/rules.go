@@ -23,7 +23,7 @@ func (l Log) UseByTarget(policy egress.Policy, tasks []manifest.Key, created tim
 			if !isReached {
 				continue
 			}
-			target, use := rule.Target(), l.cutFrom(host, "", nil)
+			target, use := rule.Target(), l.cutFrom(host, egress.Right{}, nil)
 			if lastUser[target] != task {
 				lastUser[target], use.Tasks = task, 1
 			}

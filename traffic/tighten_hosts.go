@@ -3,7 +3,6 @@ package traffic
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/axsync/axsync/egress"
 )
@@ -89,6 +88,4 @@ func (t *tightening) keptWhole(exact map[string]map[string]egress.Rule) (whole e
 	return whole
 }
 
-func isUnnameable(rule egress.Rule) bool {
-	return egress.CheckHost(rule.Host) != nil || strings.HasSuffix("."+rule.Host, ".localhost")
-}
+func isUnnameable(rule egress.Rule) bool { return !egress.CanName(rule.Host) }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/substrate"
 )
 
 const (
@@ -18,8 +17,6 @@ const (
 )
 
 var (
-	// maskedText is the log's mask, as a request's text has it.
-	maskedText = strings.ReplaceAll(substrate.MaskedText, "*", "%2A")
 	// isID matches a number, a UUID or a hash, which differs in the next request.
 	isID = regexp.MustCompile(`^(\d+|[0-9a-fA-F-]{7,})$`).MatchString
 	// numbered finds where a branch's or tag's number starts.
@@ -56,8 +53,8 @@ func undermines(permits []egress.Permit) bool {
 func permitsFor(requests map[string]egress.Request, today *egress.Requests, depth int, toolsAsPosts bool) []egress.Permit {
 	chosen := map[string]egress.Permit{}
 	var rest []egress.Request
-	for text, request := range requests {
-		patterns := patternsFor(text, depth, toolsAsPosts)
+	for _, request := range requests {
+		patterns := patternsFor(request.Permit(), depth, toolsAsPosts)
 		if known, isKnown := chosen[patterns[0]]; isKnown && known.Allows(request) {
 			continue
 		}
@@ -83,7 +80,7 @@ func permitsFor(requests map[string]egress.Request, today *egress.Requests, dept
 	// An item of git always allows a fetch.
 	for _, permit := range slices.Collect(maps.Values(chosen)) {
 		if permit.Kind() == egress.Push {
-			fetch, err := egress.FetchPermit(strings.Fields(permit.String())[1])
+			fetch, err := egress.FetchPermit(permit.Subject())
 			if err != nil {
 				return nil
 			}
@@ -114,37 +111,30 @@ func firstFitting(patterns []string, request egress.Request, today *egress.Reque
 	return egress.Permit{}, false
 }
 
-// patternsFor lists the texts of permits for a request, the best first. In the request's own
-// text, a "*" is escaped.
-func patternsFor(text string, depth int, toolsAsPosts bool) []string {
-	words := strings.Fields(text)
-	first, last := words[0], words[len(words)-1]
-	switch kind := egress.Kind(first); {
-	case toolsAsPosts && (kind == egress.Tool || first == "mcp"):
-		return []string{"POST " + last}
-	case kind == egress.Push && len(words) == 3:
-		return []string{first + " " + words[1] + " " + branchPattern(last), text}
-	case kind == egress.Tool && len(words) != 3: // its name is empty, which no permit can say
+// patternsFor lists the texts of permits that are as wide as a request's own or wider, the best first.
+func patternsFor(own egress.Permit, depth int, toolsAsPosts bool) []string {
+	kind, subject, place := own.Kind(), own.Subject(), own.Place()
+	switch {
+	case kind == egress.Tool && toolsAsPosts:
+		return []string{"POST " + place}
+	case kind == egress.Tool && subject == "": // which no permit can say
 		return []string{""}
-	case kind == egress.Fetch || kind == egress.Tool || len(words) != 2 || !strings.HasPrefix(last, "/"):
-		return []string{text}
+	case kind == egress.Push && place != "":
+		return []string{"push " + subject + " " + branchPattern(place), own.String()}
+	case kind != egress.Plain:
+		return []string{own.String()}
 	}
-	segments := strings.Split(last[1:], "/")
-	isCut := depth < fullDepth && len(segments) > depth
-	if isCut {
+	segments := strings.Split(place[1:], "/")
+	if depth < fullDepth && len(segments) > depth {
 		segments = append(segments[:depth], "**")
 	}
-	literal := first + " /" + strings.Join(segments, "/")
+	withIDs := subject + " /" + strings.Join(segments, "/")
 	for i, segment := range segments {
-		if isID(segment) && strings.ContainsAny(segment, "0123456789") || strings.Contains(segment, maskedText) {
+		if isID(segment) && strings.ContainsAny(segment, "0123456789") {
 			segments[i] = "*"
 		}
 	}
-	pattern := first + " /" + strings.Join(segments, "/")
-	if strings.Contains(literal, maskedText) {
-		return []string{pattern}
-	}
-	return []string{pattern, literal}
+	return []string{subject + " /" + strings.Join(segments, "/"), withIDs}
 }
 
 // branchPattern gives agent/* for agent/fix, fix-* for fix-12 and refs/tags/v* for a version. It leaves main alone.

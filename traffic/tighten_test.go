@@ -60,6 +60,9 @@ func TestTighten(t *testing.T) {
 			[]string{at, at + " GET /$%7BA%7D:%20%23", at + " GET /issues/*", at + " PUT /%2A%2A", at + " WEBSOCKET /x"}, ""},
 		"a masked secret becomes a pattern": {gatewayOf(allow(api), ""), one,
 			[]substrate.HostTraffic{reached("a", "api.test", 443, "POST /hook/***")}, []string{at, at + " POST /hook/*"}, ""},
+		"also in a repository, and where tools are called": {gatewayOf(allow(api), ""), one,
+			[]substrate.HostTraffic{reached("a", "api.test", 443, "POST /o/***/git-upload-pack fetch o/***", "POST /s/***/mcp tool get /s/***/mcp", "GET /k/***%2F***/x")},
+			[]string{at, at + " GET /k/**", at + " fetch o/*", at + " tool get /s/*/mcp"}, ""},
 		"or keeps today's pattern": {gatewayOf(allow(api), "requests: [{host: api.test, allow: ['POST /bot1:*/send', 'GET /']}]"), one,
 			[]substrate.HostTraffic{reached("a", "api.test", 443, "POST /bot1:***/send")}, []string{at, at + " POST /bot1:*/send"}, ""},
 		"and a rule that may spell it out stays": {gatewayOf(allow(api), "requests: [{host: api.test, allow: ['POST /hook/aBcD']}]"), one,
@@ -125,12 +128,12 @@ func drawGateway(t *rapid.T) string {
 
 // drawRequest logs a request as the gateway does.
 func drawRequest(t *rapid.T) (egress.Request, substrate.Use, error) {
-	text := rapid.SampledFrom([]string{"a", "12", "mcp", "*", "**", "a b", "a/b", "#: [", "${A}", "é", "a.git", "no", "'\"", "", "..", "%", "-", "\u2028"})
+	text := rapid.SampledFrom([]string{"a", "12", "mcp", "*", "**", "a b", "a/b", "#: [", "${A}", "é", "a.git", "no", "'\"", "", "..", "%", "-", "\u2028", "3f786850e387550f", "3f786850e387550f/b"})
 	var path string
 	for _, segment := range rapid.SliceOfN(text, 1, 3).Draw(t, "path") {
 		path += "/" + url.PathEscape(segment)
 	}
-	use := substrate.Use{Method: rapid.SampledFrom([]string{"GET", "GET", "POST", "POST", "*", "get"}).Draw(t, "method"), Path: path, Count: 1, Last: now}
+	use := substrate.Use{Method: rapid.SampledFrom([]string{"GET", "GET", "POST", "POST", "*", "get"}).Draw(t, "method"), Path: egress.MaskPath(path), Count: 1, Last: now}
 	request, err := egress.NewRequest(use.Method, path, "")
 	switch kind := rapid.IntRange(0, 8).Draw(t, "kind"); {
 	case err != nil || use.Method != http.MethodPost || kind > 4:
@@ -147,7 +150,7 @@ func drawRequest(t *rapid.T) (egress.Request, substrate.Use, error) {
 			request = to
 		}
 	}
-	use.Action = request.String()
+	use.Action = request.Masked().String()
 	return request, use, err
 }
 

@@ -167,18 +167,20 @@ func requestItems(host string, rules *egress.Requests) []hostRequests {
 	first := hostRequests{Host: host}
 	var atPaths []hostRequests
 	for _, permit := range rules.Permits {
-		words := strings.Fields(permit.String())
+		subject, place := permit.Subject(), permit.Place()
 		switch kind := permit.Kind(); {
 		case kind == egress.Plain:
 			first.Allow = append(first.Allow, permit.String())
-		case kind == egress.Tool && len(words) == 2:
-			first.Tools = append(first.Tools, words[1])
+		case kind == egress.Tool && place == "":
+			first.Tools = append(first.Tools, subject)
 		case kind == egress.Tool:
-			item := findOrAdd(&atPaths, hostRequests{Host: host, Paths: words[2:]}, func(h hostRequests) bool { return h.Paths[0] == words[2] })
-			item.Tools = append(item.Tools, words[1])
+			item := findOrAdd(&atPaths, hostRequests{Host: host, Paths: []string{place}}, func(h hostRequests) bool { return h.Paths[0] == place })
+			item.Tools = append(item.Tools, subject)
 		default:
-			repo := findOrAdd(&first.Git, repository{Repo: words[1]}, func(r repository) bool { return r.Repo == words[1] })
-			repo.Push = append(repo.Push, words[2:]...)
+			repo := findOrAdd(&first.Git, repository{Repo: subject}, func(r repository) bool { return r.Repo == subject })
+			if kind == egress.Push {
+				repo.Push = append(repo.Push, place)
+			}
 		}
 	}
 	if first.Allow == nil && first.Git == nil && first.Tools == nil {

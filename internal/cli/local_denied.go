@@ -52,11 +52,14 @@ func (a *app) listDenials(ctx context.Context, home local.Home, args []string) e
 }
 
 func adviceLines(task string, denials []gateway.Denial) (lines []string) {
-	var allowlist, rules, fixes []string
+	var allowlist, rules, requests, fixes []string
 	taken := map[string]bool{}
 	for _, d := range denials {
 		if d.Fix != "" {
 			fixes = append(fixes, d.Target()+": "+d.Fix)
+		}
+		if d.Requests != "" && !slices.Contains(requests, d.Requests) {
+			requests = append(requests, d.Requests)
 		}
 		if d.Allow == nil || taken[d.Allow.Target] {
 			continue
@@ -79,6 +82,7 @@ func adviceLines(task string, denials []gateway.Denial) (lines []string) {
 	}
 	section("If the Gateway of %s has an allowlist, add to spec.egress.allowlist.hosts:", allowlist)
 	section("If the Gateway of %s has a list of rules, add to spec.egress:", rules)
+	section("In the entry of gateways that has the host's rules for %s, add to requests:", requests)
 	section("Also for %s:", fixes)
 	return lines
 }

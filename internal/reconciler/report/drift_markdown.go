@@ -23,7 +23,7 @@ func DriftMarkdown(identity plan.Identity, changes []*plan.Change, limit int) st
 			return "a credential for " + Code(line.target)
 		}
 		if line.right != "" {
-			return Code(line.target + ", to " + deed(line.right))
+			return Code(line.target + ", to " + deed(line.read().Right))
 		}
 		return Code(line.target)
 	}

@@ -29,16 +29,16 @@ func trace(groups []reachGroup, fleet *manifest.Fleet) []reachGroup {
 
 // originsIn finds none for a host whose line was deleted. The gateway may be nil.
 func (l reachLine) originsIn(fleet *manifest.Fleet, gateway *manifest.Gateway) []manifest.Origin {
-	if gateway != nil && l.right != "" {
-		if line, isFound := gateway.RightLine(l.entry()); isFound {
+	entry := l.read()
+	if gateway != nil {
+		if line, isFound := gateway.RightLine(entry); isFound {
 			return []manifest.Origin{line}
 		}
 	}
-	if l.right != "" && l.right != egress.AnyBytes {
+	if entry.Right.Kind != egress.Reach && entry.Right.Kind != egress.AnyBytes {
 		return nil
 	}
-	endpoint := egress.EndpointOf(l.target)
-	host, port := endpoint.Host, endpoint.Port
+	host, port := entry.Endpoint.Host, entry.Endpoint.Port
 	var origins []manifest.Origin
 	switch {
 	case !l.granted && gateway != nil:
@@ -82,7 +82,7 @@ func (l reachLine) originText() string {
 		return ""
 	case l.granted:
 		return "from " + strings.Join(routes, ", ")
-	case l.right == egress.OtherRequests:
+	case l.read().Right.Kind == egress.OtherRequests:
 		return "by the rules at " + routes[0]
 	}
 	return "removed at " + routes[0]

@@ -58,6 +58,8 @@ func editsOf(change egress.Change) []reachEdit {
 // entry is the edit as egress.Change has it.
 func (e reachEdit) entry() string { return strings.TrimSpace(e.target + " " + e.right) }
 
+func (e reachEdit) read() egress.Entry { return egress.ParseEntry(e.entry()) }
+
 func (e reachEdit) sign() string {
 	if e.granted {
 		return "+"
@@ -72,7 +74,7 @@ func (e reachEdit) alert() string {
 	case e.credential != "":
 		return "credential " + e.credential
 	case e.right != "":
-		return rightAlert(e.right, e.granted)
+		return rightAlert(e.read().Right, e.granted)
 	case e.unread && e.granted:
 		return "weaker protocol: any TLS, unread"
 	case e.unread:

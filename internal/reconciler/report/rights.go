@@ -1,8 +1,6 @@
 package report
 
 import (
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -16,7 +14,7 @@ import (
 func speltOut(entries []string) (targets map[string]bool) {
 	for _, entry := range entries {
 		target, right := egress.SplitEntry(entry)
-		if right == "" || strings.HasPrefix(right, egress.Spend+"up") {
+		if right == "" || targets[target] || egress.ParseRight(right).Kind == egress.SpendUpTo {
 			continue
 		}
 		if targets == nil {
@@ -27,35 +25,42 @@ func speltOut(entries []string) (targets map[string]bool) {
 	return targets
 }
 
-var digits = regexp.MustCompile(`\d+`)
-
 // deed words a right so that "may" can stand before it.
-func deed(right string) string {
-	kind, rest, _ := strings.Cut(right, " ")
-	switch {
-	case right == egress.AnyBytes:
+func deed(right egress.Right) string {
+	switch right.Kind {
+	case egress.ByPermit:
+		return permitted(right.Permit)
+	case egress.AnyBytes:
 		return "send any bytes over TCP"
-	case right == egress.Unrecorded:
+	case egress.Unrecorded:
 		return "call models with no trajectory kept"
-	case right == egress.OtherRequests:
+	case egress.AnyRequest:
+		return "send any request"
+	case egress.OtherRequests:
 		return "send requests beyond its rules"
-	case strings.HasPrefix(right, egress.Spend):
-		return digits.ReplaceAllStringFunc(right, func(text string) string {
-			number, _ := strconv.ParseInt(text, 10, 64)
-			return humanize.Comma(number)
-		})
-	case kind == string(egress.Fetch):
-		return right
-	case kind == string(egress.Push):
-		return "push to " + rest
-	case kind == string(egress.Tool):
-		return "call the tool " + strings.Replace(rest, " ", " at ", 1)
-	case kind == egress.WebSocket:
-		return "open a WebSocket at " + rest
-	case kind == "*":
-		return "send any method to " + rest
+	default:
+		return right.Text(humanize.Comma)
 	}
-	return "send " + right
+}
+
+// permitted is the deed of a request rule.
+func permitted(permit egress.Permit) string {
+	kind, subject, place := permit.Kind(), permit.Subject(), permit.Place()
+	switch {
+	case kind == egress.Fetch:
+		return "fetch " + subject
+	case kind == egress.Push:
+		return strings.TrimSpace("push to " + subject + " " + place)
+	case kind == egress.Tool && place == "":
+		return "call the tool " + subject
+	case kind == egress.Tool:
+		return "call the tool " + subject + " at " + place
+	case subject == egress.WebSocket:
+		return "open a WebSocket at " + place
+	case subject == "*":
+		return "send any method to " + place
+	}
+	return "send " + permit.String()
 }
 
 // Rights words all that a rule allows beyond or short of plain reach.
@@ -72,22 +77,22 @@ func (e reachEdit) phrase() string {
 	case e.right == "":
 		return ""
 	case e.granted:
-		return "may now " + deed(e.right)
+		return "may now " + deed(e.read().Right)
 	}
-	return "may no longer " + deed(e.right)
+	return "may no longer " + deed(e.read().Right)
 }
 
 // label is the target, and the phrase if there is one.
 func (e reachEdit) label() string { return strings.TrimSpace(e.target + " " + e.phrase()) }
 
-func rightAlert(right string, granted bool) string {
+func rightAlert(right egress.Right, granted bool) string {
 	switch {
 	case !granted:
-	case right == egress.AnyRequest:
+	case right.Kind == egress.AnyRequest:
 		return "no request rules"
-	case right == egress.AnyBytes:
+	case right.Kind == egress.AnyBytes:
 		return "plain TCP, unread"
-	case strings.HasPrefix(right, egress.Spend+"any"):
+	case right.Kind == egress.SpendAny:
 		return "no budget"
 	}
 	return ""
@@ -98,15 +103,14 @@ func (l reachLine) keptIn(gateway *manifest.Gateway) (kept []egress.Permit) {
 	if l.granted || l.right == "" || gateway == nil {
 		return nil
 	}
-	endpoint := egress.EndpointOf(l.target)
-	lost, err := egress.ParsePermit(l.right)
-	for _, rule := range gateway.Egress.Reaching(endpoint.Host, endpoint.Port) {
+	lost := l.read()
+	for _, rule := range gateway.Egress.Reaching(lost.Endpoint.Host, lost.Endpoint.Port) {
 		switch {
 		case rule.Requests == nil:
-		case l.right == egress.OtherRequests:
+		case lost.Right.Kind == egress.OtherRequests:
 			kept = rule.Requests.Permits
-		case err == nil:
-			kept = rule.Requests.Sharing(lost)
+		case lost.Right.Kind == egress.ByPermit:
+			kept = rule.Requests.Sharing(lost.Right.Permit)
 		}
 	}
 	return kept
@@ -114,5 +118,5 @@ func (l reachLine) keptIn(gateway *manifest.Gateway) (kept []egress.Permit) {
 
 func (l reachLine) keptText() string {
 	const maxShown = 10
-	return "but may still " + firstOf(l.kept, maxShown, "; ", func(permit egress.Permit) string { return Plain(deed(permit.String())) })
+	return "but may still " + firstOf(l.kept, maxShown, "; ", func(permit egress.Permit) string { return Plain(permitted(permit)) })
 }

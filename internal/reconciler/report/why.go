@@ -62,7 +62,7 @@ type WhyRule struct {
 
 // WhyPermit is a request rule with its line.
 type WhyPermit struct {
-	Text string `json:"text"`
+	Permit egress.Permit `json:"text"`
 	manifest.Position
 }
 
@@ -72,8 +72,8 @@ func permitsOf(rule egress.Rule, gateway *manifest.Gateway, request *egress.Requ
 	}
 	for _, permit := range rule.Requests.Permits {
 		if request == nil || permit.Allows(*request) {
-			line, _ := gateway.RightLine(rule.Target() + " " + permit.String())
-			permits = append(permits, WhyPermit{permit.String(), line.Position})
+			line, _ := gateway.RightLine(rule.Entry(permit.Right()))
+			permits = append(permits, WhyPermit{permit, line.Position})
 		}
 	}
 	return permits
@@ -95,7 +95,7 @@ func NewWhy(fleet *manifest.Fleet, task *manifest.Task, question Question) Why {
 		return why
 	}
 	if rule, isReached := task.Egress.Match(host, port, question.TLS); isReached && rule.Requests != nil {
-		line, _ := gateway.RightLine(rule.Target() + " " + egress.OtherRequests)
+		line, _ := gateway.RightLine(rule.Entry(egress.Right{Kind: egress.OtherRequests}))
 		why.Reason = fmt.Sprintf("the request rules for %s (%s) do not list it", host, placeOf(line.Position))
 		if question.Unclear != nil {
 			why.Reason = fmt.Sprintf("%s has request rules (%s), and %v", host, placeOf(line.Position), question.Unclear)
@@ -130,7 +130,7 @@ func (w *Why) CompareWith(live egress.Policy, quarantined bool, orders *state.Or
 	switch {
 	case allowed && w.Allowed && rules[0].Protocol != w.Rules[0].Protocol:
 		w.Live = fmt.Sprintf("The live rule is %s, unlike that of the manifests: the change is not applied yet, or the policy has drifted.", rules[0].Protocol)
-	case allowed && w.Allowed && w.Request == "" && !slices.Equal(rules[0].Rights(), w.Rules[0].Rights()):
+	case allowed && w.Allowed && w.Request == "" && !slices.EqualFunc(rules[0].Rights(), w.Rules[0].Rights(), egress.Right.Equal):
 		w.Live = "The live request rules or budget differ from those below: the change is not applied yet, or the policy has drifted."
 	case allowed == w.Allowed:
 	case orders.Rollback.Commit != "" && !quarantined && blocked < 0:
@@ -153,8 +153,10 @@ func (t *Terminal) Why(why Why) {
 	if why.Allowed {
 		answer = t.green.Render("Yes:") + " %s may %s"
 	}
-	if why.Request != "" {
-		what = deed(why.Request) + " on "
+	if why.question.Unclear != nil {
+		what = "send that request on "
+	} else if why.question.Request != nil {
+		what = permitted(why.question.Request.Permit()) + " on "
 	}
 	t.line(answer, why.Task.FullName(), Plain(what+net.JoinHostPort(why.Host, strconv.Itoa(why.Port))))
 	if why.Live != "" {
@@ -172,7 +174,7 @@ func (t *Terminal) Why(why Why) {
 			t.origin(origin)
 		}
 		for _, permit := range rule.Permits {
-			t.line("    %s  may %s", placeOf(permit.Position), Plain(deed(permit.Text)))
+			t.line("    %s  may %s", placeOf(permit.Position), Plain(permitted(permit.Permit)))
 		}
 		if rule.Requests != nil && why.Request == "" {
 			t.line("    and may send it nothing else")

@@ -3,6 +3,7 @@ package gateway
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/axsync/axsync/egress"
@@ -27,6 +28,8 @@ type Advice struct {
 	AllowedNow bool `json:"allowedNow,omitempty"`
 	// Allow is set when one more line in the Gateway would do.
 	Allow *Lines `json:"allow,omitempty"`
+	// Requests is set when one more item of the setting requests would do.
+	Requests string `json:"requests,omitempty"`
 	// Fix is set when something else would.
 	Fix string `json:"fix,omitempty"`
 }
@@ -48,6 +51,8 @@ func advise(d Denial, policy egress.Policy) Advice {
 	switch d.Reason {
 	case NotInPolicy, WrongPort, WrongProtocol:
 		return adviseRule(d.target(), policy)
+	case RequestRules:
+		return adviseRequest(d.target(), d.Lacks, policy)
 	case PrivateAddress:
 		if _, err := netip.ParseAddr(d.Host); err != nil && egress.CheckHost(d.Host) != nil {
 			return Advice{Fix: "if you trust it there, give the runtime --allow-private with its address"}
@@ -64,7 +69,7 @@ func adviseTCP(t target, policy egress.Policy) Advice {
 	switch {
 	case t.hasTCPRule(policy):
 		return Advice{AllowedNow: true}
-	case strings.Contains(t.host, "*") || egress.CheckHost(t.host) != nil:
+	case !egress.CanName(t.host):
 		return Advice{Fix: "a tcp rule takes a name, so have the task connect by one"}
 	}
 	return Advice{Fix: fmt.Sprintf("if you expect that, add tcp: [%q] to its Gateway's entry under `gateways` in axsync.yaml", t.address())}
@@ -75,7 +80,7 @@ func adviseRule(t target, policy egress.Policy) Advice {
 	if _, isName := canonicalName(t.host); allowed || t.port == 0 && isName && policy.Names(t.host) {
 		return Advice{AllowedNow: true}
 	}
-	if strings.Contains(t.host, "*") || egress.CheckHost(t.host) != nil || strings.HasSuffix("."+t.host, ".localhost") {
+	if !egress.CanName(t.host) {
 		return Advice{Fix: "no rule can name this host"}
 	}
 	note := ""
@@ -94,4 +99,64 @@ func adviseRule(t target, policy egress.Policy) Advice {
 		lines.Allowlist = fmt.Sprintf("- {host: %q, port: %d}%s", t.host, t.port, note)
 	}
 	return Advice{Allow: lines}
+}
+
+// someBranch stands for the branch of a push that was refused before Git named one.
+const someBranch = "BRANCH"
+
+// writable returns the permit as a rule can say it, or nil.
+func writable(permit egress.Permit) *egress.Permit {
+	var err error
+	if permit.Kind() == egress.Push && permit.Place() == "" {
+		permit, err = egress.PushPermit(permit.Subject(), someBranch)
+	}
+	if err != nil || permit.CheckStorable() != nil {
+		return nil
+	}
+	return &permit
+}
+
+func adviseRequest(t target, lacks *egress.Permit, policy egress.Policy) Advice {
+	rule, isReached := t.match(policy)
+	switch {
+	case !isReached:
+		return adviseRule(t, policy)
+	case rule.Requests == nil:
+		return Advice{AllowedNow: true}
+	case lacks == nil:
+		return Advice{Fix: "no request rule can allow this, so have the task ask in another way"}
+	case allowsNow(rule.Requests, *lacks):
+		return Advice{AllowedNow: true}
+	case slices.ContainsFunc(rule.Requests.Permits, lacks.Undermines):
+		return Advice{Fix: fmt.Sprintf("%s would allow every MCP tool, so write a narrower rule", lacks)}
+	}
+	return Advice{Requests: requestsItem(t.host, *lacks)}
+}
+
+func allowsNow(rules *egress.Requests, lacks egress.Permit) bool {
+	if lacks.Kind() == egress.Push && lacks.Place() == someBranch {
+		anyRef, err := egress.PushPermit(lacks.Subject(), "refs/**")
+		return err == nil && rules.AllowsAnyOf(anyRef)
+	}
+	return rules.Covers(lacks)
+}
+
+func requestsItem(host string, permit egress.Permit) string {
+	var fields, note string
+	switch permit.Kind() {
+	case egress.Plain:
+		fields = fmt.Sprintf("allow: [%q]", permit)
+	case egress.Fetch:
+		fields = fmt.Sprintf("git: [{repo: %q}]", permit.Subject())
+	case egress.Push:
+		fields = fmt.Sprintf("git: [{repo: %q, push: [%q]}]", permit.Subject(), permit.Place())
+	case egress.Tool:
+		fields = fmt.Sprintf("tools: [%q], paths: [%q]", permit.Subject(), permit.Place())
+	}
+	if permit.Place() == someBranch {
+		note = " # name the branch: the push was refused before Git did"
+	} else if strings.Contains(permit.String(), "*") {
+		note = " # * stands for what may be a secret"
+	}
+	return fmt.Sprintf("- {host: %q, %s}%s", host, fields, note)
 }

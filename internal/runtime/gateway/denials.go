@@ -16,7 +16,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/axsync/axsync/substrate"
+	"github.com/axsync/axsync/egress"
 )
 
 const (
@@ -40,6 +40,8 @@ type Denial struct {
 	Message string    `json:"message"`
 	Count   int64     `json:"count"`
 	Last    time.Time `json:"last"`
+	// Lacks is the request rule that would allow it, if one would.
+	Lacks *egress.Permit `json:"lacks,omitempty"`
 	Advice
 }
 
@@ -57,14 +59,14 @@ func (a *actor) noteDenial(t target, refused *refusal) {
 	quoted := strconv.QuoteToASCII(t.host[:min(len(t.host), maxNameBytes)])
 	t.host = quoted[1 : len(quoted)-1]
 	message := refused.Error()
-	if refused.byRules != nil { // which quote the request
-		message = substrate.MaskPath(message)
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	denial := Denial{
 		Atespace: a.atespace, Task: a.name, Host: t.host, Port: t.port, TLS: t.tls,
 		Reason: refused.reason, Message: message, Count: 1, Last: time.Now().UTC(), Advice: Advice{Fix: refused.fix},
+	}
+	if refused.byRules != nil && refused.byRules.Lacks != nil {
+		denial.Lacks = writable(*refused.byRules.Lacks)
 	}
 	if i := slices.IndexFunc(a.denials, func(d Denial) bool { return d.target() == t && d.Message == message }); i >= 0 {
 		denial.Count += a.denials[i].Count

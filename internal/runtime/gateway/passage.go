@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/runtime/ledger"
 	"github.com/axsync/axsync/internal/runtime/meter"
 	"github.com/axsync/axsync/substrate/extras"
@@ -72,7 +73,7 @@ type loggedRequest struct {
 func (l *Link) logRequest(w http.ResponseWriter, r *http.Request, t target) *loggedRequest {
 	x := &loggedRequest{ResponseWriter: w}
 	x.open(l.run, t)
-	x.entry.Method, x.entry.Path = r.Method, r.URL.EscapedPath()
+	x.entry.Method, x.entry.Path = r.Method, egress.MaskPath(r.URL.EscapedPath())
 	return x
 }
 

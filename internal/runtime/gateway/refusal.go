@@ -62,7 +62,7 @@ type refusal struct {
 }
 
 func refusalByRules(verdict *judge.Refusal) *refusal {
-	return &refusal{reason: RequestRules, detail: verdict.Reason, fix: "to allow it, add it to the host's item of requests", byRules: verdict}
+	return &refusal{reason: RequestRules, detail: verdict.Reason, byRules: verdict}
 }
 
 func unsupported(detail string) *refusal { return &refusal{reason: Unsupported, detail: detail} }

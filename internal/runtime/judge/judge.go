@@ -37,8 +37,10 @@ type Verdict struct {
 
 // Refusal says why a request may not go on.
 type Refusal struct {
-	// Reason is safe to show.
+	// Reason is safe to show and to keep.
 	Reason string
+	// Lacks is the rule that would allow the request, with a wildcard for what is masked. It is nil where none would.
+	Lacks *egress.Permit
 	// IsRoutine is set for a part of a protocol that clients try, and do without.
 	IsRoutine bool
 	answer    func(w http.ResponseWriter, message string)
@@ -121,11 +123,12 @@ func unclear(err error) *Refusal {
 const maxShownBytes = 200
 
 func notAllowed(request egress.Request) *Refusal {
+	request = request.Masked()
 	text := request.String()
 	if len(text) > maxShownBytes {
 		text = text[:maxShownBytes] + "..."
 	}
-	return &Refusal{Reason: "no request rule allows " + text}
+	return &Refusal{Reason: "no request rule allows " + text, Lacks: new(request.Permit())}
 }
 
 func firstRefused(asked []egress.Request, rules *egress.Requests) *Refusal {
@@ -154,11 +157,11 @@ func (v *Verdict) HoldsUnder(rules *egress.Requests) bool {
 	return rules == nil || v.rules != nil && firstRefused(v.Asked, rules) == nil
 }
 
-// Actions words what Git, MCP and a WebSocket ask, for the request log.
+// Actions words what Git, MCP and a WebSocket ask, masked for the request log.
 func (v *Verdict) Actions() (actions []string) {
 	for _, request := range v.Asked {
 		if request.Kind != egress.Plain || v.opensSocket {
-			actions = append(actions, request.String())
+			actions = append(actions, request.Masked().String())
 		}
 	}
 	return slices.Compact(actions)

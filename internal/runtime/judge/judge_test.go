@@ -64,6 +64,8 @@ func TestVerdicts(t *testing.T) {
 		"a method in a form":         {form, "a=1&_method=DELETE", override},
 		"a method in a bare body":    {"POST /items", "_method=DELETE", override},
 		"a method in a part":         {"POST /items|Content-Type: Multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; NAME=\"_method\"\r\n\r\nPUT", override},
+		"a method after much space":  {"POST /items|Content-Type: multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; name=\"" + strings.Repeat(" ", 1000) + "_method\"\r\n\r\nPUT", override},
+		"a method before a NUL":      {form, "_method%00x=DELETE", override},
 		"a type that is dropped":     {"POST /items|Content-Type: text/plain|Connection: Content-Type", "_method=PUT", "other headers"},
 		"a compressed form":          {form + "|Content-Encoding: gzip", "x", "compressed"},
 		"a push":                     {receive, pushOf("refs/heads/agent/a\x00report-status", "refs/heads/agent/b") + "PACK", passes},

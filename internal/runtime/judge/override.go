@@ -54,7 +54,8 @@ func hasOverrideField(form string) bool {
 	for pair := range strings.FieldsFuncSeq(form, func(r rune) bool { return r == '&' || r == ';' }) {
 		name, _, _ := strings.Cut(pair, "=")
 		name, _ = url.QueryUnescape(name)
-		// Rack drops brackets around a name, and PHP reads a dot as "_".
+		// Rack drops brackets around a name. PHP ends it at a NUL, and reads a dot as "_".
+		name, _, _ = strings.Cut(name, "\x00")
 		name = strings.ReplaceAll(strings.ToLower(strings.Trim(name, " []")), ".", "_")
 		if slices.Contains(overrideFields, name) {
 			return true
@@ -68,11 +69,10 @@ func hasOverrideField(form string) bool {
 var overridePart = regexp.MustCompile(`(?i)^(\*?\s*=|:)[\s"'\\\[<]*(utf-8'[a-z]*')?(_|\.|%5f)\\?method[\]"'>]*\s*(;|\r|\n)`)
 
 func hasOverridePart(form []byte) bool {
-	const longest = 256
 	lower := bytes.ToLower(form)
 	for _, key := range []string{"name", "content-id"} {
 		for _, rest, found := bytes.Cut(lower, []byte(key)); found; _, rest, found = bytes.Cut(rest, []byte(key)) {
-			if overridePart.Match(bytes.TrimLeft(rest[:min(len(rest), longest)], " \t")) {
+			if overridePart.Match(bytes.TrimLeft(rest, " \t")) {
 				return true
 			}
 		}

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/extras"
 )
 
@@ -44,24 +43,15 @@ func printable(text string, limit int) string {
 	return text
 }
 
-// maskedAction masks the path with which an action may end.
-func maskedAction(action string) string {
-	what, path, hasPath := strings.Cut(action, " /")
-	if !hasPath {
-		return action
-	}
-	return what + " /" + substrate.MaskPath(path)
-}
-
-// Log adds an entry, and fills in its run. It keeps no reference to the entry.
+// Log adds an entry, and fills in its run. It keeps no reference to the entry, whose path and actions are masked already.
 func (r *Run) Log(entry *extras.Request) {
 	entry.Run = r.number
 	entry.Host, entry.Model = printable(entry.Host, maxTextBytes), printable(entry.Model, maxModelBytes)
-	entry.Method, entry.Path = printable(entry.Method, maxMethodBytes), printable(substrate.MaskPath(entry.Path), maxTextBytes)
+	entry.Method, entry.Path = printable(entry.Method, maxMethodBytes), printable(entry.Path, maxTextBytes)
 	actions := entry.Actions
 	entry.Actions = nil
 	for _, action := range actions[:min(len(actions), maxActions)] {
-		entry.Actions = append(entry.Actions, printable(maskedAction(action), maxTextBytes))
+		entry.Actions = append(entry.Actions, printable(action, maxTextBytes))
 	}
 	if len(actions) > maxActions {
 		entry.Actions = append(entry.Actions, cutMark)

@@ -156,25 +156,6 @@ func TestSumsGoOnOverRestartsAndDays(t *testing.T) {
 	}
 }
 
-func TestASecretInAPathIsNotKept(t *testing.T) {
-	const secret, hash = "q7ZpLx0aTbW3mKcV9rYdHs2N", "3f786850e387550fdab836ed7e6dc881de23001b"
-	for path, want := range map[string]string{
-		"/services/T01/B02/" + secret:           "/services/T01/B02/***",
-		"/bot123:" + secret + "/sendMessage":    "/bot123:***/sendMessage",
-		"/models/m:streamGenerateContent":       "/models/m:streamGenerateContent",
-		"/Meta-Llama-3-70B-Instruct/at/" + hash: "/Meta-Llama-3-70B-Instruct/at/" + hash,
-	} {
-		r := newRig(t)
-		r.get(r.run("a/one", 1), "hooks.test", path, "tool search "+path)
-		logged, err := r.Requests(t.Context(), &extras.ListRequestsRequest{Last: 1})
-		if err != nil {
-			t.Fatal(err)
-		}
-		entry, sum := logged.Requests[0], r.traffic(day).Hosts[0].Uses[0]
-		same(t, []string{entry.Path, entry.Actions[0], sum.Path, sum.Action}, []string{want, "tool search " + want, want, "tool search " + want})
-	}
-}
-
 func TestUsesAreThoseSinceTheTimeThatWereNotRefused(t *testing.T) {
 	r := newRig(t)
 	run := r.run("a/one", 1)

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/axsync/axsync/egress"
-	"github.com/axsync/axsync/substrate"
 	"github.com/axsync/axsync/substrate/extras"
 )
 
@@ -121,10 +120,9 @@ func (a *account) touch(to endpoint, now int64) *hostRow {
 }
 
 func (a *account) countUse(host *hostRow, entry *extras.Request, action string, count, now int64) {
-	path, action := substrate.MaskPath(entry.Path), maskedAction(action)
-	key := use{host.endpoint, printable(entry.Method, maxMethodBytes), printable(path, maxTextBytes), printable(action, maxTextBytes)}
+	key := use{host.endpoint, printable(entry.Method, maxMethodBytes), printable(entry.Path, maxTextBytes), printable(action, maxTextBytes)}
 	row := a.uses[key]
-	isExact := key.method == entry.Method && key.path == path && key.action == action
+	isExact := key.method == entry.Method && key.path == entry.Path && key.action == action
 	if !isExact || row == nil && (host.uses >= maxUsesForHost || len(a.uses) >= maxUses) {
 		host.cut = true
 		return

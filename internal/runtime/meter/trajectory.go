@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/substrate/extras"
 )
 
@@ -76,7 +77,7 @@ type keptCall struct {
 
 func (t *Trip) keepCall(c *call, model string, tokens *extras.Tokens) {
 	kept := keptCall{
-		FormatVersion: 1, Time: c.start.UTC(), Seconds: time.Since(c.start).Seconds(), Host: t.request.URL.Hostname(), Path: t.request.URL.Path,
+		FormatVersion: 1, Time: c.start.UTC(), Seconds: time.Since(c.start).Seconds(), Host: t.request.URL.Hostname(), Path: egress.MaskPath(t.request.URL.EscapedPath()),
 		Model: model, Status: c.status, Tokens: tokens.Total(), Truncated: c.requestText.cut || c.replyText.cut,
 		Request: asJSON(t.withoutKeys(c.requestText.text)),
 	}

@@ -43,7 +43,7 @@ func (a *Applier) Head() state.Head { return a.head }
 type Options struct {
 	// By and Subject go into the history.
 	By, Subject string
-	// Trace says who made a change. It may be nil.
+	// Trace says who made a change, newest first. It may be nil.
 	Trace func(*plan.Step) []Share
 	// Progress is called, from any goroutine, as tasks are done.
 	Progress func(done, total int)
@@ -187,36 +187,6 @@ func outcomesOf(p *plan.Plan, tasks []*task) (*Result, state.Batch) {
 		}
 	}
 	return result, batch
-}
-
-// Amend changes the head, and says in the history what was done.
-func (a *Applier) Amend(ctx context.Context, by, summary string, edit func(*state.Head)) error {
-	head := a.head
-	edit(&head)
-	return a.write(ctx, state.Batch{Head: &head, Apply: &state.Apply{Time: time.Now().UTC(), Origin: state.Origin{Commit: head.Applied}, By: by, Summary: summary}})
-}
-
-// RecordPlaces sets the head's Places.
-func (a *Applier) RecordPlaces(ctx context.Context, places string) error {
-	head := a.head
-	head.Places = places
-	return a.write(ctx, state.Batch{Head: &head})
-}
-
-// RecordOrders adds to the history those standing orders that it lacks.
-func (a *Applier) RecordOrders(ctx context.Context, orders *state.Orders) error {
-	for i, entry := range orders.Recent {
-		serial := orders.Serial - len(orders.Recent) + i + 1
-		if serial <= a.head.Orders {
-			continue
-		}
-		head := a.head
-		head.Orders, entry.Commit = serial, head.Applied
-		if err := a.write(ctx, state.Batch{Head: &head, Apply: &entry}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // write stores a batch under a new stamp, unless it is empty.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/axsync/axsync/egress"
@@ -23,13 +24,19 @@ type Share struct {
 	Order      int
 	Reach      egress.Change
 	ApprovedBy string
+	// Reshapes says that the origin changed more than the object's reach.
+	Reshapes bool
 }
+
+// edited is the action of a share whose restart, creation or removal another entry has.
+const edited plan.Action = "edit"
 
 // draft is an entry of the history that is being put together.
 type draft struct {
 	origin       state.Origin
 	order        int
 	changes      []*plan.Change
+	edits        int
 	failed, done []state.AppliedChange
 }
 
@@ -43,13 +50,19 @@ func historyEntries(p *plan.Plan, result *Result, options Options) []*state.Appl
 		if reach := outcome.Change.Egress; options.Trace != nil && (outcome.Change.Cause != plan.Drift || reach.Revokes() && len(outcome.Change.Drift) == 0) {
 			shares = options.Trace(outcome.Step)
 		}
-		for _, share := range shares {
+		// One restart must not read as several, so it goes to the newest commit that called for it.
+		main := max(0, slices.IndexFunc(shares, func(share Share) bool { return share.Reshapes }))
+		for i, share := range shares {
+			action := outcome.Change.Action
+			if i != main && action != plan.Update {
+				action = edited
+			}
 			origin := cmp.Or(share.Origin, state.Origin{Commit: p.Commit, Subject: options.Subject})
 			if byOrigin[origin] == nil {
 				byOrigin[origin] = &draft{origin: origin, order: share.Order}
 				drafts = append(drafts, byOrigin[origin])
 			}
-			byOrigin[origin].add(p, outcome, share)
+			byOrigin[origin].add(p, outcome, share, action)
 		}
 	}
 	slices.SortStableFunc(drafts, func(a, b *draft) int { return cmp.Compare(a.order, b.order) })
@@ -61,10 +74,10 @@ func historyEntries(p *plan.Plan, result *Result, options Options) []*state.Appl
 	return entries
 }
 
-func (d *draft) add(p *plan.Plan, outcome Outcome, share Share) {
+func (d *draft) add(p *plan.Plan, outcome Outcome, share Share, action plan.Action) {
 	change, reach := outcome.Change, share.Reach
 	applied := state.AppliedChange{
-		Key: change.Key, Action: string(change.Action), Cause: string(change.Cause), ApprovedBy: share.ApprovedBy,
+		Key: change.Key, Action: string(action), Cause: string(change.Cause), ApprovedBy: share.ApprovedBy,
 		Granted: reach.Added, Revoked: reach.Removed, Weakened: reach.Weakened, Strengthened: reach.Strengthened,
 		CredentialsGranted: reach.CredentialsAdded, CredentialsRevoked: reach.CredentialsRemoved,
 	}
@@ -76,20 +89,42 @@ func (d *draft) add(p *plan.Plan, outcome Outcome, share Share) {
 		d.failed = append(d.failed, applied)
 		return
 	}
-	d.changes, d.done = append(d.changes, change), append(d.done, applied)
+	d.done = append(d.done, applied)
+	if action == edited {
+		d.edits++
+	} else {
+		d.changes = append(d.changes, change)
+	}
 }
 
-// CommandSummary is how the history words a command that was given for some tasks.
-func CommandSummary(command string, tasks []manifest.Key) string {
-	if len(tasks) == 1 {
-		return command + " " + tasks[0].Name
+func (d *draft) summary() string {
+	edits := fmt.Sprint(d.edits, " ", edited.Past())
+	switch {
+	case d.edits == 0:
+		return plan.PastSummary(d.changes)
+	case len(d.changes) == 0:
+		return edits
 	}
-	return fmt.Sprintf("%s of %d", command, len(tasks))
+	return plan.PastSummary(d.changes) + ", " + edits
+}
+
+// CommandSummary is how the history words a command that was given for some tasks: "suspend a, b, c and 7 more".
+func CommandSummary(command string, tasks []manifest.Key) string {
+	const maxNamed = 3
+	var names []string
+	for _, key := range tasks[:min(len(tasks), maxNamed)] {
+		names = append(names, strings.TrimPrefix(key.FullName(), "default/"))
+	}
+	summary := command + " " + strings.Join(names, ", ")
+	if more := len(tasks) - len(names); more > 0 {
+		summary += fmt.Sprintf(" and %d more", more)
+	}
+	return summary
 }
 
 func (d *draft) entry(p *plan.Plan) *state.Apply {
 	all := slices.Concat(d.failed, d.done)
-	entry := &state.Apply{Origin: d.origin, Summary: plan.PastSummary(d.changes), Failed: len(d.failed)}
+	entry := &state.Apply{Origin: d.origin, Summary: d.summary(), Failed: len(d.failed)}
 	if p.FromEvents {
 		keys := make([]manifest.Key, len(all))
 		for i, change := range all {
@@ -120,28 +155,4 @@ func (a *Applier) record(ctx context.Context, entries []*state.Apply) (last *sta
 		err = cmp.Or(err, a.write(ctx, state.Batch{Apply: entry}))
 	}
 	return entries[len(entries)-1], err
-}
-
-// Edit changes the head, and adds nothing to the history.
-func (a *Applier) Edit(ctx context.Context, edit func(*state.Head)) error {
-	head := a.head
-	edit(&head)
-	return a.write(ctx, state.Batch{Head: &head})
-}
-
-// Approve keeps an approval that is given until its change is applied, and in the history after that.
-func (a *Applier) Approve(ctx context.Context, approval state.Approval) error {
-	head := a.head
-	head.Approvals = head.Approvals.With(approval)
-	entry := &state.Apply{Time: time.Now().UTC(), By: approval.By, Summary: approval.Text(), Approval: &approval}
-	return a.write(ctx, state.Batch{Head: &head, Apply: entry})
-}
-
-// RecordRules adds a change of the policy to the history.
-func (a *Applier) RecordRules(ctx context.Context, by string, origin state.Origin, changes []plan.RuleChange) error {
-	summary := "policy: " + changes[0].String()
-	for _, change := range changes[1:] {
-		summary += "; " + change.String()
-	}
-	return a.write(ctx, state.Batch{Apply: &state.Apply{Time: time.Now().UTC(), Origin: origin, By: by, Summary: summary}})
 }

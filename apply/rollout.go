@@ -183,7 +183,7 @@ func (t *task) goBack(ctx context.Context) error {
 	}
 	way := &plan.Step{Key: t.Key, Move: lifecycle.GoBack(actor, policy.Rules, t.Move.Fallback), Actor: actor, Policy: policy, Intent: t.Intent}
 	back := newTask(t.substrate, way, nil)
-	back.egressLag = t.egressLag
+	back.egressLag, back.beforeSuspend = t.egressLag, t.beforeSuspend
 	if err = back.revoke(ctx); err == nil {
 		err = back.converge(ctx)
 	}

@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"time"
+
 	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/state"
 )
@@ -44,7 +46,7 @@ func adopt(baseline *state.Task, sides Sides) {
 	actor := sides.Actor
 	if template := sides.Template; template != nil && template.Owner != "" && baseline.Template != actor.Template.Name {
 		if baseline.Run != template.Run {
-			baseline.Outcome = nil
+			baseline.Outcome, baseline.Started = nil, time.Time{}
 		}
 		adoptRun(baseline, sides)
 		baseline.Image, baseline.Pinned = template.Spec.Image, template.Image

@@ -119,8 +119,10 @@ func (f *fields) byType(path string, before, after reflect.Value) {
 		return
 	}
 	switch kind := before.Kind(); {
-	case kind == reflect.Bool || before.CanInt():
+	case kind == reflect.Bool:
 		f.shown(path, fmt.Sprint(before), fmt.Sprint(after))
+	case before.CanInt():
+		f.shown(path, numberText(before), numberText(after))
 	case kind == reflect.String:
 		f.freeText(path, before.String(), after.String())
 	case before.Type() == reflect.TypeFor[[]string]():
@@ -130,6 +132,14 @@ func (f *fields) byType(path string, before, after reflect.Value) {
 	default:
 		f.hidden(path, encoded(before), encoded(after))
 	}
+}
+
+// numberText is empty for zero, which is how a launch spec leaves a number unset.
+func numberText(value reflect.Value) string {
+	if value.IsZero() {
+		return ""
+	}
+	return fmt.Sprint(value)
 }
 
 func entriesOf(value reflect.Value) map[string]string {

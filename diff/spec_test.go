@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -28,6 +29,8 @@ func TestAFieldShowsWhatItsTypeMakesSafe(t *testing.T) {
 		want          Field
 	}{
 		{1, 2, true, Field{Path: "x", Edit: Changed, Before: "1", After: "2"}},
+		{time.Duration(0), time.Second, false, Field{Path: "x", Edit: Added, After: "1s"}},
+		{5, 0, false, Field{Path: "x", Edit: Removed, Before: "5"}},
 		{"", "a", false, Field{Path: "x", Edit: Added, After: "a"}},
 		{"a", "b", true, Field{Path: "x", Edit: Changed}},
 		{[]string{"a b"}, []string(nil), false, Field{Path: "x", Edit: Removed, Before: `"a b"`}},

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"time"
 
+	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/lifecycle/hold"
 	"github.com/axsync/axsync/state"
 	"github.com/axsync/axsync/substrate"
@@ -90,6 +91,18 @@ func finish(m *Move, e Exited) error {
 	m.Holds = m.Holds.Union(outcome.Hold())
 	m.Record.Outcome, m.Record.Holds = &outcome, m.Record.Holds.Without(hold.Finished).Union(outcome.Hold())
 	return nil
+}
+
+// AfterExit returns a task as it will be once the end of its run has been recorded.
+func AfterExit(task *diff.Task, e Exited, now time.Time) *diff.Task {
+	move, _ := Next(task, e, now) // No state refuses it.
+	if move == nil {
+		return task
+	}
+	after, actor := *task, *task.Actor
+	actor.State, actor.HasSnapshot, actor.Holds = substrate.Suspended, true, move.Holds
+	after.Actor, after.Baseline = &actor, move.Record
+	return &after
 }
 
 // fork suspends a running task for the copy, and resumes it.

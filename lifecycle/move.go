@@ -132,6 +132,7 @@ func (m *Move) complete() {
 		m.Reach = egress.Compare(task.Had, m.Egress)
 	}
 	m.Ops, m.To = m.route(), m.arrival()
+	m.noteStart()
 	if len(m.Ops) > 0 {
 		m.Intent = new(*task.Baseline)
 		m.Intent.Intent = m.intent()

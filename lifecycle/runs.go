@@ -129,8 +129,26 @@ func (m *Move) nextRun(next launch.Occasion, last launch.Handover) (launch.Occas
 	if desired := m.task.Desired; desired != nil && desired.Launch.OwnRunner {
 		return next, nil
 	}
-	past := append(slices.Clone(last.Past), Summarize(recorded.Occasion, last.Inputs, recorded.Outcome, "Replaced"))
+	ended := Summarize(recorded.Occasion, last.Inputs, recorded.Outcome, "Replaced")
+	if recorded.Outcome == nil {
+		ended.Started, ended.Finished = recorded.Started, m.now
+	}
+	past := append(slices.Clone(last.Past), ended)
 	return next, past[max(0, len(past)+1-launch.KeptRuns):]
+}
+
+// noteStart records when a run begins, since no runner tells that of one that sleeps or is replaced.
+func (m *Move) noteStart() {
+	task, record := m.task, m.Record
+	if record == nil {
+		return
+	}
+	if record.Run != task.Baseline.Run || task.IsNew() || isUnbegun(task.Actor.Holds) || hasNeverRun(task.Actor) {
+		record.Started = time.Time{}
+		if m.Runs() {
+			record.Started = m.now
+		}
+	}
 }
 
 func isUnbegun(holds hold.Set) bool { return holds.Has(hold.Waiting) || holds.Has(hold.Scheduled) }
@@ -165,6 +183,9 @@ func (s Sighting) Runs(recorded state.Task, template *substrate.Template) []laun
 	current := Summarize(template.Occasion, template.Inputs, s.outcomeWith(recorded), s.Status(recorded).Ready().Reason)
 	if s.Runner != nil && current.Finished.IsZero() {
 		current.Started, current.Usage = s.Runner.StartedAt.Truncate(time.Second), s.Runner.Usage
+	}
+	if s.Runner == nil && current.Finished.IsZero() {
+		current.Started = recorded.Started
 	}
 	return append(slices.Clone(template.Past), current)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/axsync/axsync/diff"
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/launch"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/state"
@@ -216,14 +217,18 @@ func editsOf(change *Change) (edits []string) {
 		return []string{string(change.Action)}
 	}
 	for _, field := range change.Fields {
-		edits = append(edits, strings.TrimSuffix(fmt.Sprintf("%s → %.200s", field.Path, field.After), " → "))
+		after := field.After
+		if field.Edit == diff.Removed {
+			after = "not set"
+		}
+		edits = append(edits, strings.TrimSuffix(fmt.Sprintf("%s → %.200s", field.Path, after), " → "))
 	}
 	return edits
 }
 
 func abridged(edits []string) []string {
 	if more := len(edits) - maxEdits; more > 0 {
-		return append(edits[:maxEdits], fmt.Sprintf("%d more edits", more))
+		return append(edits[:maxEdits], display.Count(more, "more edit"))
 	}
 	return edits
 }

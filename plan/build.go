@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/diff"
+	"github.com/axsync/axsync/internal/display"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 )
@@ -71,7 +72,7 @@ func (b *builder) explain() {
 		p.Notes = append(p.Notes, order+".")
 	}
 	if more := len(orders) - maxOrders; more > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("%d more orders stand; `axsync orders` lists them.", more))
+		p.Notes = append(p.Notes, "And "+display.Count(more, "more order")+"; `axsync orders` lists them all.")
 	}
 	if b.EgressCaveat != "" && slices.ContainsFunc(p.Changes, func(change *Change) bool {
 		return change.Running && (change.Egress.Grants() || change.Egress.Revokes())

@@ -72,6 +72,9 @@ type Plan struct {
 	// may be applied meanwhile, and is the plan itself when nothing is deferred.
 	Deferred []manifest.Key `json:"-"`
 	Allowed  *Plan          `json:"-"`
+	// BeforeEnds is set in a preview that knows of finished commands which no record has yet. It is
+	// the plan without those, by which plans are compared, since a task's end makes none stale.
+	BeforeEnds *Plan `json:"-"`
 	// Emptied says that the prune guard stops the removal of every task.
 	Emptied bool `json:"-"`
 	// IsRollback says that Commit is enforced in place of a later one.

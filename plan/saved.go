@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -34,13 +35,14 @@ type Inputs struct {
 
 // Fingerprint is equal for plans that do the same things to the same live objects.
 func (p *Plan) Fingerprint() string {
-	return p.fingerprint(func(step *Step) []any {
+	return cmp.Or(p.BeforeEnds, p).fingerprint(func(step *Step) []any {
 		return []any{step.Policy.UID, step.Policy.Version, step.Move.Egress.Digest(), step.Runs()}
 	})
 }
 
 // DoesTheSameAs reports whether two plans differ only in how many of their revocations have landed.
 func (p *Plan) DoesTheSameAs(other *Plan) bool {
+	p, other = cmp.Or(p.BeforeEnds, p), cmp.Or(other.BeforeEnds, other)
 	reach := func(step *Step) []any {
 		return []any{step.Change.Egress.Change, step.Move.Egress.Digest(), step.Runs()}
 	}

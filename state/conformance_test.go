@@ -121,6 +121,17 @@ var behaviours = map[string]func(t *testing.T, writer, reader Store, owner Owner
 		same(t, must(reader.Records(t.Context(), owner))(t), byKey(records...))
 		same(t, must(reader.Head(t.Context(), owner))(t), Head{Stamp: "a"})
 	},
+	"a search goes on past an order that was recorded late": func(t *testing.T, writer, reader Store, owner Owner) {
+		lease := acquire(t, writer, owner)
+		for _, hour := range []int64{1, 4, 2} {
+			testbed.Check(t, lease.Write(t.Context(), Batch{Apply: &Apply{Time: time.Unix(hour*3600, 0).UTC()}}))
+		}
+		for _, limit := range []int{1, MaxHistory} {
+			found, _, err := Query{Since: time.Unix(3*3600, 0)}.Search(t.Context(), reader, owner, limit)
+			testbed.Check(t, err)
+			same(t, found, []Apply{{Time: time.Unix(4*3600, 0).UTC()}})
+		}
+	},
 	"history is bounded and newest first": func(t *testing.T, writer, reader Store, owner Owner) {
 		lease := acquire(t, writer, owner)
 		for i := range keptHistory + 2 {

@@ -28,8 +28,12 @@ type Standing struct {
 	Rollback    Rollback            `json:"rollback,omitzero"`
 }
 
-// OrdersVersion is the version of the JSON of Orders.
-const OrdersVersion = 1
+const (
+	// OrdersVersion is the version of the JSON of Orders.
+	OrdersVersion = 1
+	// MaxRecentOrders is how many orders can wait for the history.
+	MaxRecentOrders = 10
+)
 
 // Given says who gave an order, when and why.
 type Given struct {

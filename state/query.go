@@ -10,6 +10,9 @@ import (
 	"github.com/axsync/axsync/manifest"
 )
 
+// firstPage is how many entries a search reads once its limit has not been enough.
+const firstPage = 200
+
 // Query chooses from the history. Its zero value chooses all of it.
 type Query struct {
 	// Host matches each grant and revocation that overlaps it, so "*" answers for any host.
@@ -24,22 +27,30 @@ type Query struct {
 // Search returns up to limit entries, newest first, each with only the changes that the query
 // chooses. Oldest is set if it came to the end of a history from which earlier entries are gone.
 func (q Query) Search(ctx context.Context, store Store, owner Owner, limit int) (found []Apply, oldest time.Time, err error) {
-	for read := min(limit, keptHistory); ; read = min(max(read*8, 200), keptHistory) {
+	for read := min(limit, keptHistory); ; read = min(max(read*8, firstPage), keptHistory) {
 		entries, err := store.History(ctx, owner, read)
 		if err != nil {
 			return nil, oldest, err
 		}
 		found = nil
 		for _, entry := range entries {
-			if entry.Time.Before(q.Since) || len(found) == limit {
-				return found, oldest, nil
+			if len(found) == limit {
+				break
+			}
+			if entry.Time.Before(q.Since) {
+				continue
 			}
 			if chosen, matches := q.choose(entry); matches {
 				found = append(found, chosen)
 			}
 		}
+		if len(entries) < read || len(found) == limit {
+			return found, oldest, nil
+		}
+		// An order can be recorded after entries that are later, so one early entry ends no search.
+		isPast := !slices.ContainsFunc(entries[max(0, read-MaxRecentOrders-1):], func(entry Apply) bool { return !entry.Time.Before(q.Since) })
 		switch {
-		case len(entries) < read || len(found) == limit:
+		case isPast && read > MaxRecentOrders, read == keptHistory && entries[read-1].Time.Before(q.Since):
 			return found, oldest, nil
 		case read == keptHistory:
 			return found, entries[read-1].Time, nil

@@ -23,6 +23,8 @@ type Task struct {
 	// Occasion is that of Run, and Series has the rules for runs that were last applied.
 	Occasion launch.Occasion `json:"occasion,omitzero"`
 	Series   launch.Series   `json:"series,omitzero"`
+	// Started is when axsync began Run. It is zero until then, and in a record that was rebuilt or has format 1.
+	Started time.Time `json:"started,omitzero"`
 	// Image is as written, and Pinned is the reference with its digest.
 	Image  string `json:"image,omitempty"`
 	Pinned string `json:"pinned,omitempty"`

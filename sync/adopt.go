@@ -70,7 +70,9 @@ func (o *Once) adopt(ctx context.Context, former *Reconciler, ours, theirs *appl
 		return err
 	}
 	adoption := plan.OfSteps(o.Identity, lifecycle.Adopt{}.Name(), slices.Concat(o.Plan.Steps, shared))
-	o.Result, err = ours.Apply(ctx, adoption, apply.Options{By: o.Lock.Holder, Progress: o.Progress})
+	options := o.applyOptions(o.Lock.Holder, Request{})
+	options.Progress = o.Progress
+	o.Result, err = ours.Apply(ctx, adoption, options)
 	if err != nil {
 		return err
 	}

@@ -19,8 +19,8 @@ const pullsTimeout = time.Second
 type share struct {
 	*landed
 	reach egress.Change
-	// onlyRevokes says that nobody has to have reviewed it.
-	onlyRevokes bool
+	// onlyRevokes says that nobody has to have reviewed it, and reshapes that it is more than reach.
+	onlyRevokes, reshapes bool
 }
 
 // blame splits a step's change among those who made it, newest first. Each grant and each
@@ -43,7 +43,8 @@ func (h *History) blame(t *trail, step *plan.Step, commit string) (shares []shar
 			next.reach.CredentialsAdded = claim(&rest.CredentialsAdded, found.reach.CredentialsAdded)
 		}
 		shapes := mayReshape && !isOnlyReach && (found.reshapes || !isExplained && !found.reach.Revokes() && !found.reach.Grants())
-		isExplained, next.onlyRevokes = isExplained || shapes, !shapes && !next.reach.Grants()
+		isExplained = isExplained || shapes
+		next.reshapes, next.onlyRevokes = shapes, !shapes && !next.reach.Grants()
 		if !next.onlyRevokes || next.reach.Revokes() {
 			shares = append(shares, next)
 		}
@@ -182,7 +183,7 @@ func (r *Reconciler) trace(ctx context.Context, since string, judged *plan.Plan)
 		shares, rest, _ := r.History.blame(t, step, judged.Commit)
 		for _, one := range shares {
 			pulls.find(ctx, t, one.landed)
-			next := apply.Share{Origin: one.Origin, Order: len(t.commits), Reach: one.reach}
+			next := apply.Share{Origin: one.Origin, Order: len(t.commits), Reach: one.reach, Reshapes: one.reshapes}
 			if !one.Uncommitted {
 				next.Order = t.places[one.Commit]
 			}

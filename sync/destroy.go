@@ -11,6 +11,7 @@ import (
 
 	"github.com/axsync/axsync/apply"
 	"github.com/axsync/axsync/internal/display"
+	"github.com/axsync/axsync/internal/parallel"
 	"github.com/axsync/axsync/lifecycle"
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
@@ -33,7 +34,7 @@ func (o *Once) Destroy(ctx context.Context) error {
 	if _, err := o.planDestruction(ctx); err != nil {
 		return err
 	}
-	agreed := o.Plan
+	agreed := o.markEnds(ctx, o.Plan)
 	if err := o.Show(agreed); err != nil {
 		return err
 	}
@@ -53,6 +54,12 @@ func (o *Once) Destroy(ctx context.Context) error {
 		o.Result, err = writer.Apply(ctx, o.Plan, apply.Options{By: o.Lock.Holder, Progress: o.Progress})
 		if err != nil || len(o.Result.Failed()) > 0 {
 			return err
+		}
+		// The gateway keeps a policy under a task's name, and no record will tell the next one of that name to wait.
+		if len(o.Result.Outcomes) > 0 {
+			if err := parallel.Pause(ctx, o.EgressLag); err != nil {
+				return err
+			}
 		}
 		return writer.Erase(ctx, o.Owner(), atespaces)
 	})

@@ -26,6 +26,7 @@ type runners struct {
 	// givesFeeds is false for the first release's.
 	givesFeeds bool
 	requests   atomic.Int32
+	saves      atomic.Int32
 	changed    parallel.Broadcast
 
 	mutex  stdsync.Mutex
@@ -51,6 +52,9 @@ func (f *runners) set(status launch.Status) {
 
 func (f *runners) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.requests.Add(1)
+	if r.URL.Path == launch.SavePath {
+		f.saves.Add(1)
+	}
 	follows := f.givesFeeds && r.FormValue("follow") == "true"
 	if follows {
 		w.Header().Set(launch.FollowHeader, "true")

@@ -71,6 +71,7 @@ func (o *Once) MakePlan(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.IsPreview = true
 	_, judged, err := o.planInForce(ctx, request)
 	return judged, err
 }
@@ -173,18 +174,18 @@ func (o *Once) agreeToRevoke(ctx context.Context, events map[manifest.Key]lifecy
 	if len(found.done) == 0 {
 		return obstacle
 	}
-	if err := o.Show(o.revocationsOf(found)); err != nil {
+	if err := o.Show(o.revocationsOf(ctx, found)); err != nil {
 		return err
 	}
 	return o.Confirm(fmt.Sprintf("Only these revocations can be applied: %s. Apply them?", obstacle))
 }
 
-func (o *Once) revocationsOf(narrowed narrowings) *plan.Plan {
+func (o *Once) revocationsOf(ctx context.Context, narrowed narrowings) *plan.Plan {
 	steps := make([]*plan.Step, len(narrowed.done))
 	for i, one := range narrowed.done {
 		steps[i] = one.step
 	}
-	return plan.OfRevocations(o.Identity, o.Loaded.Commit, o.Loaded.Readable, steps)
+	return o.markEnds(ctx, plan.OfRevocations(o.Identity, o.Loaded.Commit, o.Loaded.Readable, steps))
 }
 
 // endWithRevocations records and shows the narrowing of an apply that got no further.
@@ -201,7 +202,7 @@ func (o *Once) endWithRevocations(ctx context.Context, events map[manifest.Key]l
 		}
 		return errors.Join(obstacle, narrowed.err)
 	}
-	o.Plan, o.Result = o.revocationsOf(narrowed), &apply.Result{Elapsed: took}
+	o.Plan, o.Result = o.revocationsOf(ctx, narrowed), &apply.Result{Elapsed: took}
 	for _, step := range o.Plan.Steps {
 		o.Result.Outcomes = append(o.Result.Outcomes, apply.Outcome{Step: step})
 	}

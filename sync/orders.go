@@ -16,12 +16,8 @@ import (
 	"github.com/axsync/axsync/substrate"
 )
 
-const (
-	// MaxOrders is how many blocks, and how many quarantines of Gateways, can stand at once.
-	MaxOrders = 200
-	// maxRecentOrders is how many orders can wait for the history.
-	maxRecentOrders = 10
-)
+// MaxOrders is how many blocks, and how many quarantines of Gateways, can stand at once.
+const MaxOrders = 200
 
 // orderBook reads and writes one owner's standing orders. Each atespace in which the owner
 // has tasks keeps a copy, and the one with the highest serial counts. Any goroutine may use it.
@@ -160,7 +156,7 @@ func (b *orderBook) give(ctx context.Context, atespaces []string, entry state.Ap
 			return fmt.Errorf("%d such orders stand already, which is the limit; put some of them into Git, and end those", MaxOrders)
 		}
 		next.FormatVersion, next.Serial = state.OrdersVersion, next.Serial+1
-		next.Recent = append(slices.Clone(next.Recent[max(0, len(next.Recent)-maxRecentOrders+1):]), entry)
+		next.Recent = append(slices.Clone(next.Recent[max(0, len(next.Recent)-state.MaxRecentOrders+1):]), entry)
 		if err := b.store(ctx, atespaces[0], &next); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -56,7 +57,7 @@ func (r *Reconciler) pass(ctx context.Context, writer *apply.Applier, options pa
 	if options.agreed != nil && !p.judged.DoesTheSameAs(options.agreed) {
 		return p, errStale
 	}
-	if err := planAgainIf(r.recordEnds(ctx, writer, p.judged)); err != nil {
+	if err := planAgainIf(r.recordEnds(ctx, writer, p.judged, p.request.Unfollowed)); err != nil {
 		return p, err
 	}
 	if err := r.noteApprovals(ctx, writer, p.judged); err != nil {
@@ -91,18 +92,22 @@ func (r *Reconciler) pass(ctx context.Context, writer *apply.Applier, options pa
 	return p, err
 }
 
-// recordEnds records what a plan cannot see, that a task which is to restart has finished, and
-// reports whether any has.
-func (r *Reconciler) recordEnds(ctx context.Context, writer *apply.Applier, judged *plan.Plan) (bool, error) {
-	var restarting []manifest.Key
+// recordEnds records what a plan cannot see, that a task has finished, and reports whether any
+// has. It asks about each task that is to restart and, with no loop to watch them, about all that change.
+func (r *Reconciler) recordEnds(ctx context.Context, writer *apply.Applier, judged *plan.Plan, isUnfollowed bool) (bool, error) {
+	restarting := map[manifest.Key]bool{}
 	for _, step := range judged.Allowed.Steps {
 		if step.Rolls() {
-			restarting = append(restarting, step.Key)
+			restarting[step.Key] = true
 		}
 	}
-	sightings, err := r.LookAt(ctx, restarting)
+	sightings, err := r.LookAt(ctx, slices.Collect(maps.Keys(restarting)))
 	if err != nil {
 		return false, err
+	}
+	if isUnfollowed {
+		ended, _ := r.findEnds(ctx, slices.DeleteFunc(slices.Clone(judged.Changes), func(change *plan.Change) bool { return restarting[change.Key] }))
+		sightings = slices.AppendSeq(sightings, maps.Values(ended))
 	}
 	done, err := r.Tend(ctx, writer, &manifest.Fleet{}, sightings)
 	return len(done) > 0, err

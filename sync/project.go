@@ -63,5 +63,5 @@ func (p Project) claim(ctx context.Context, writer *apply.Applier) error {
 	if p.isAmong(recorded) {
 		places = slices.Concat(added, recorded)
 	}
-	return writer.RecordPlaces(ctx, strings.Join(places[:min(len(places), maxPlaces)], "\n"))
+	return writer.Edit(ctx, func(head *state.Head) { head.Places = strings.Join(places[:min(len(places), maxPlaces)], "\n") })
 }

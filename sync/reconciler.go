@@ -95,6 +95,8 @@ type Request struct {
 	Retry bool
 	// Unfollowed says that no loop follows the fleet.
 	Unfollowed bool
+	// IsPreview says that the plan is shown, and is not the one that is applied.
+	IsPreview bool
 	// AllOrNothing makes a rule that defers one change defer them all.
 	AllOrNothing bool
 	// Rules are the settings of a pull request's base, whose policy judges the changes too.
@@ -143,6 +145,9 @@ func (r *Reconciler) Plan(ctx context.Context, request Request) (_ *plan.Plan, e
 	}
 	input.Now = r.now()
 	judged, err := r.judge(ctx, request, head, input)
+	if err == nil && request.IsPreview && request.Unfollowed {
+		judged, err = r.preview(ctx, request, head, input, judged)
+	}
 	if other := r.Project.other(head); err == nil && other != "" {
 		judged.Notes = append(judged.Notes, fmt.Sprintf("Fleet %s was last applied from %s. If that is another project, give this one another name.", r.Owner(), other))
 	}
@@ -163,18 +168,17 @@ type ApplyOptions struct {
 
 // Apply carries out allowed, which is what of the judged plan may be applied now.
 func (r *Reconciler) Apply(ctx context.Context, writer *apply.Applier, judged, allowed *plan.Plan, options ApplyOptions) (*apply.Result, error) {
-	applying := apply.Options{
-		By: options.By, Subject: options.Subject, Progress: options.Progress, EgressLag: r.EgressLag, BeforeSuspend: r.beforeSuspend, Limits: limits{r.orders(), options.Request},
-		Trace:  r.trace(ctx, writer.Head().FullyChecked, judged),
-		Finish: func(head *state.Head) { r.finish(head, judged, options.Unchecked) },
-		Verify: func(ctx context.Context, wave []manifest.Key) apply.Verdict {
-			verdict := apply.Verdict{Ready: true}
-			if r.Router != nil {
-				verdict = r.verifyWave(ctx, wave, judged.Settings.Rollout)
-			}
-			verdict.Pause = verdict.Failure == nil && options.Superseded != nil && options.Superseded()
-			return verdict
-		},
+	applying := r.applyOptions(options.By, options.Request)
+	applying.Subject, applying.Progress = options.Subject, options.Progress
+	applying.Trace = r.trace(ctx, writer.Head().FullyChecked, judged)
+	applying.Finish = func(head *state.Head) { r.finish(head, judged, options.Unchecked) }
+	applying.Verify = func(ctx context.Context, wave []manifest.Key) apply.Verdict {
+		verdict := apply.Verdict{Ready: true}
+		if r.Router != nil {
+			verdict = r.verifyWave(ctx, wave, judged.Settings.Rollout)
+		}
+		verdict.Pause = verdict.Failure == nil && options.Superseded != nil && options.Superseded()
+		return verdict
 	}
 	ctx, span := tracer.Start(ctx, "apply", trace.WithAttributes(attribute.Int("changes", len(allowed.Changes))))
 	since, inForce := writer.Head().FullyChecked, r.recordedPolicy
@@ -195,6 +199,11 @@ func (r *Reconciler) Apply(ctx context.Context, writer *apply.Applier, judged, a
 	}
 	endSpan(span, err)
 	return result, err
+}
+
+// applyOptions has what every apply needs that may stop or start a task. Request is zero for events.
+func (r *Reconciler) applyOptions(by string, request Request) apply.Options {
+	return apply.Options{By: by, EgressLag: r.EgressLag, BeforeSuspend: r.beforeSuspend, Limits: limits{r.orders(), request}}
 }
 
 // createdIn lists the atespaces that have new tasks, and so must have the standing orders.

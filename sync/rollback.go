@@ -76,6 +76,8 @@ func (o *Once) Rollback(ctx context.Context, ref, reason string) error {
 	// Only commits narrow, and only those that come after the one that is left.
 	request := earlier.Request()
 	request.Newest = func() *manifest.Fleet { return nil }
+	o.Follower, _ = o.State.Follower(ctx, o.Owner()) // Planning says why the state cannot be read.
+	request.Unfollowed = o.Follower == ""
 	if isLater, _ := o.History.isBefore(head.Attempted, o.Loaded.Commit); isLater {
 		if tip, err := o.History.load(o.Loaded.Commit); err == nil {
 			request.Newest = func() *manifest.Fleet { return tip.Readable }
@@ -85,6 +87,7 @@ func (o *Once) Rollback(ctx context.Context, ref, reason string) error {
 	if err != nil {
 		return err
 	}
+	inForce.IsPreview = true
 	if o.Plan, err = o.Reconciler.Plan(ctx, inForce); err != nil {
 		return err
 	}

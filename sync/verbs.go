@@ -80,7 +80,7 @@ func (r *Reconciler) Do(ctx context.Context, writer *apply.Applier, events Event
 		name = command.Name()
 	}
 	planned := plan.OfSteps(r.Identity, name, steps)
-	options := apply.Options{By: by, EgressLag: r.EgressLag, BeforeSuspend: r.beforeSuspend, Limits: limits{orders: r.orders()}}
+	options := r.applyOptions(by, Request{})
 	if quarantine, isQuarantine := events[keys[0]].(lifecycle.Quarantine); isQuarantine {
 		options.Subject = quarantine.Why
 	}

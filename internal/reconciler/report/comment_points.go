@@ -202,21 +202,18 @@ func counted(tasks []*plan.Change) string {
 // staying leaves out removed tasks: that they lose all their reach goes without saying. A new
 // Gateway gains nothing that a deleted one of its atespace had, since that is a renaming.
 func staying(changes []*plan.Change) (kept []*plan.Change) {
-	freed := map[string]egress.Change{}
+	hosts, credentials := map[inAtespace[string]]bool{}, map[inAtespace[egress.Credential]]bool{}
 	for _, change := range changes {
 		if change.Kind == manifest.KindGateway && change.Action == plan.Delete {
-			lost := freed[change.Atespace]
-			freed[change.Atespace] = egress.Change{
-				Removed: slices.Concat(lost.Removed, change.Egress.Removed), CredentialsRemoved: slices.Concat(lost.CredentialsRemoved, change.Egress.CredentialsRemoved),
-			}
+			addAll(hosts, change.Atespace, change.Egress.Removed)
+			addAll(credentials, change.Atespace, change.Egress.CredentialsRemoved)
 		}
 	}
 	for _, change := range changes {
 		if change.Kind == manifest.KindGateway && change.Action == plan.Create {
-			lost := freed[change.Atespace]
 			change = new(*change)
-			change.Egress.Added = without(change.Egress.Added, lost.Removed)
-			change.Egress.CredentialsAdded = without(change.Egress.CredentialsAdded, lost.CredentialsRemoved)
+			change.Egress.Added = without(hosts, change.Atespace, change.Egress.Added)
+			change.Egress.CredentialsAdded = without(credentials, change.Atespace, change.Egress.CredentialsAdded)
 		}
 		if change.Action != plan.Retire && change.Action != plan.Delete {
 			kept = append(kept, change)
@@ -225,8 +222,19 @@ func staying(changes []*plan.Change) (kept []*plan.Change) {
 	return kept
 }
 
-func without[T comparable](items, others []T) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
+type inAtespace[T comparable] struct {
+	atespace string
+	item     T
+}
+
+func addAll[T comparable](set map[inAtespace[T]]bool, atespace string, items []T) {
+	for _, item := range items {
+		set[inAtespace[T]{atespace, item}] = true
+	}
+}
+
+func without[T comparable](set map[inAtespace[T]]bool, atespace string, items []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return set[inAtespace[T]{atespace, item}] })
 }
 
 // causeOf names the fields that change.

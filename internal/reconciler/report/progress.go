@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/axsync/axsync/internal/display"
 )
 
 // Progress shows how far a long apply has come, and nothing of a short one. On a terminal
@@ -44,7 +46,7 @@ func (p *Progress) Set(done, total int) {
 	if p.isTerminal {
 		end = "\r"
 	}
-	fmt.Fprintf(p.out, "Applying: %d of %d tasks%s", done, total, end)
+	fmt.Fprintf(p.out, "Applying: %d of %s%s", done, display.Count(total, "task"), end)
 }
 
 // Stop clears the line.

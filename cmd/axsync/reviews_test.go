@@ -228,7 +228,7 @@ func TestAReviewOrApproveLiftsThePruneGuard(t *testing.T) {
 	number, head := f.open("topic", false, edits{"worker.yaml": "", "next.yaml": taskYAML("next", "true")})
 	becomes(t, "^failure: .*removes every task", f.statuses(head, planContext))
 	merged := f.merge(number, "topic")
-	becomes(t, "failure: deferred: needs `axsync approve \\w+` or the trailer Axsync-Allow-Prune: this removes every task", f.statuses(merged, syncContext))
+	becomes(t, "failure: deferred: needs `axsync approve \\w+ --local` or the trailer Axsync-Allow-Prune: this removes every task", f.statuses(merged, syncContext))
 	holds(t, f.axsync(0, nil, "approve", "--local", "--yes"), "~ retire", "for 1 task: default/worker")
 	becomes(t, "success", f.statuses(merged, syncContext))
 

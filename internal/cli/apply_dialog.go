@@ -31,7 +31,7 @@ func (a *app) openDialog(ctx context.Context, once *sync.Once, lock sync.Lock, y
 	if !yes {
 		once.Confirm = func(question string) error {
 			if a.output.isData() || report.IsTerminal(a.stderr) && !report.IsTerminal(a.stdout) {
-				report.NewTerminal(a.stderr).Plan(d.shown)
+				a.terminal(a.stderr).Plan(d.shown)
 			}
 			return a.confirm(ctx, question)
 		}

@@ -86,7 +86,7 @@ func (a *app) chooseApproval(ctx context.Context, waiting state.Approvals, yes b
 		return nil, errors.New("no change waits for an approval")
 	}
 	if len(waiting) > 1 || !yes {
-		showApprovals(report.NewTerminal(a.stderr), waiting)
+		showApprovals(a.terminal(a.stderr), waiting)
 	}
 	if len(waiting) > 1 {
 		return nil, fmt.Errorf("%d changes wait; give the ID of each that you approve", len(waiting))

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/internal/runtime/sandbox"
@@ -90,11 +91,13 @@ type app struct {
 	stdout, stderr io.Writer
 	fleet          fleetFlags
 	target         targetFlags
-	labels         labels
-	output         format
-	verbose        bool
-	logsJSON       logFormat
-	operator       *policy.Rules
+	// flags are those of the command that runs, if it has a target.
+	flags    *pflag.FlagSet
+	labels   labels
+	output   format
+	verbose  bool
+	logsJSON logFormat
+	operator *policy.Rules
 	// ownsRuntime says that the command stops the embedded runtime if it had to start it.
 	ownsRuntime bool
 	// seen is what the command has come to so far, for reporting in CI.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"sigs.k8s.io/yaml"
@@ -54,9 +55,15 @@ func (a *app) print(data any, draw func(*report.Terminal)) error {
 	case formatMarkdown:
 		report.Fenced(out, draw)
 	default:
-		draw(report.NewTerminal(a.stdout).Through(out))
+		draw(a.terminal(a.stdout).Through(out))
 	}
 	return out.Flush()
+}
+
+func (a *app) terminal(out io.Writer) *report.Terminal {
+	terminal := report.NewTerminal(out)
+	terminal.Flags = a.typedFlags()
+	return terminal
 }
 
 // list is the JSON of commands that give many things. Items is never null.

@@ -86,6 +86,7 @@ func (a *app) run(ctx context.Context, name string, options runOptions) (err err
 		return err
 	}
 	defer reporting.monitoring.flush()
+	reporting.flags, reporting.monitoring.page.Flags = a.publicFlags(), a.pageFlags()
 	options.git.Token = options.github.gitToken(options.git.URL, reporting.github)
 	follow := a.watchDirectory
 	if options.git.URL != "" {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/axsync/axsync/internal/reconciler/github"
 	"github.com/axsync/axsync/internal/reconciler/notify"
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/internal/reconciler/review"
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/reconciler/web"
@@ -22,6 +23,9 @@ type reporting struct {
 	github   *github.Client
 	webhook  *notify.Webhook
 	listener net.Listener
+
+	// flags go into the commands that a status or a notification suggests.
+	flags string
 
 	monitoring monitoring
 }
@@ -91,7 +95,11 @@ func (r reporting) start(ctx context.Context, loop *sync.Loop, options runOption
 			}
 		})
 	}
-	loop.Report, loop.Leading = tellEach(listeners...), tellEach(roleListeners...)
+	loop.Leading = tellEach(roleListeners...)
+	loop.Report = func(news sync.Report) {
+		news.Message = report.WithFlags(news.Message, r.flags)
+		tellEach(listeners...)(news)
+	}
 	r.monitoring.attach(loop, server, service)
 	return func() {
 		cancel()

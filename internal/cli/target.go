@@ -48,6 +48,7 @@ func (a *app) withTarget(command *cobra.Command) *cobra.Command {
 	flags.StringVar(&t.runnerImage, "runner-image", "", "the `image` that holds ax-task-runner, for new tasks on a cluster")
 	withVariables(flags, "local", "substrate", "context", "service-account", "router", "token-file", "client-cert", "ca-file", "server-name", "router-cert", "runner-image")
 	command.PreRunE = func(*cobra.Command, []string) error {
+		a.flags = flags
 		t.stateIsOptional = command.Annotations[withoutState] != ""
 		return cmp.Or(t.choose(flags), t.runtime.check(flags))
 	}

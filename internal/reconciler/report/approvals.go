@@ -32,7 +32,7 @@ func (t *Terminal) Approval(approval state.Approval) {
 		t.line("  for %s", tasksOf(approval, len(approval.Tasks), Plain))
 	}
 	if approval.By == "" {
-		t.line("  To approve exactly this change: axsync approve %s", approval.ID)
+		t.line("  To approve exactly this change: %s", Plain(Command(t.Flags, "approve", approval.ID)))
 	}
 	if approvers := ApproversText(approval.Approvers, Plain); approvers != "" && approval.By == "" {
 		t.line("  A review of its pull request counts too, by %s", approvers)

@@ -153,6 +153,7 @@ func (r Review) rulesSection() section {
 
 func (r Review) approvalsSection() section {
 	return section{title: "What each approval covers", lines: drawn(func(t *Terminal) {
+		t.Flags = envFlag(r.Identity)
 		for _, approval := range r.Plan.Unapproved() {
 			shown := approval.Approval
 			if r.Approved {

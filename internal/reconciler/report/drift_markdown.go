@@ -39,7 +39,7 @@ func DriftMarkdown(identity plan.Identity, changes []*plan.Change, limit int) st
 	if waiting := len(changes) - len(drifted); waiting > 0 {
 		text += "- **In Git, and not applied yet:** " + display.Count(waiting, "change") + "\n"
 	}
-	const footer = "\n<sub>`axsync apply` brings the fleet back to Git. To keep a change, commit it.</sub>\n"
+	footer := "\n<sub>" + Code(Command(envFlag(identity), "apply")) + " brings the fleet back to Git. To keep a change, commit it.</sub>\n"
 	undo := groupSection("What an apply would undo", v.drift)
 	undo.open = true
 	return text + fit([]section{

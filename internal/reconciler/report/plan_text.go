@@ -53,7 +53,7 @@ func (t *Terminal) changes(heading string, p *plan.Plan) {
 		t.Approval(approval.Approval)
 	}
 	for _, note := range notesOf(p) {
-		t.line("%s\n", t.faint.Render(Plain(note)))
+		t.line("%s\n", t.faint.Render(Plain(WithFlags(note, t.Flags))))
 	}
 }
 
@@ -70,7 +70,7 @@ func (t *Terminal) Violations(violations []plan.Violation) {
 		case first.Severity == plan.RequireApproval:
 			verdict = "Approval needed by "
 		}
-		t.line("%s %s", colour.Render(verdict+Plain(first.Rule)+":"), Plain(first.Message))
+		t.line("%s %s", colour.Render(verdict+Plain(first.Rule)+":"), Plain(WithFlags(first.Message, t.Flags)))
 		for _, violation := range alike[:min(len(alike), maxPlaces)] {
 			if violation.Object != nil && violation.File != "" {
 				t.line("  %s at %s", objectsOf(violation), placeOf(violation.Position))

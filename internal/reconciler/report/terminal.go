@@ -13,6 +13,9 @@ import (
 
 // Terminal writes text, in colour if its writer is a terminal that wants it.
 type Terminal struct {
+	// Flags go into the commands that it suggests.
+	Flags string
+
 	out                                    io.Writer
 	bold, faint, green, red, yellow, alarm lipgloss.Style
 }

@@ -44,10 +44,11 @@ var functions = template.FuncMap{
 	"comma": humanize.Comma, "bytes": func(n int64) string { return humanize.Bytes(uint64(n)) }, "edits": editsOf,
 	"runRow": report.RunRow, "request": report.RequestText, "ledgerProblem": ledgerProblem, "chart": chartOf,
 	"tokens": tokensOf, "person": personOf, "isPattern": func(host string) bool { return strings.HasPrefix(host, "*") },
-	"errors":    func(verdict *view.Verdict) capped[manifest.Diagnostic] { return capAt(verdict.Errors, maxErrors) },
-	"approvers": func(lists [][]string) string { return report.ApproversText(lists, strings.Clone) },
-	"short":     display.ShortCommit,
-	"phaseTone": func(phase lifecycle.Phase) string { return phaseTones[phase] },
+	"errors":     func(verdict *view.Verdict) capped[manifest.Diagnostic] { return capAt(verdict.Errors, maxErrors) },
+	"approvers":  func(lists [][]string) string { return report.ApproversText(lists, strings.Clone) },
+	"tokenCount": func(n int64) string { return count(int(n), "token") },
+	"short":      display.ShortCommit,
+	"phaseTone":  func(phase lifecycle.Phase) string { return phaseTones[phase] },
 	"gradeTone": func(grade report.Grade) string {
 		return map[report.Grade]string{report.Passed: good, report.Waiting: waiting, report.Failed: bad}[grade]
 	},

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/axsync/axsync/internal/reconciler/report"
 	"github.com/axsync/axsync/internal/reconciler/review"
 	"github.com/axsync/axsync/internal/reconciler/source"
 	"github.com/axsync/axsync/internal/reconciler/web/view"
@@ -50,6 +51,8 @@ type Config struct {
 	Commits func() *source.Repository
 	// Repository is the repository's address on GitHub, if it has one.
 	Repository string
+	// Flags lead a command to the loop's target.
+	Flags string
 	// Watches says that the source is a directory, whose files need not be those of its commit.
 	Watches bool
 	// Simulated says that the target runs nothing.
@@ -169,6 +172,20 @@ func (s *screen) serve(w http.ResponseWriter, r *http.Request, page *template.Te
 	}
 	w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(html.Bytes())))
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(html.Bytes()))
+}
+
+// Command gives a line to paste.
+func (s *screen) Command(words ...string) string { return report.Command(s.flags(), words...) }
+
+// Message is text for one of the loop's, whose commands can then be pasted.
+func (s *screen) Message(message string) string { return report.WithFlags(text(message), s.flags()) }
+
+func (s *screen) flags() string {
+	flags := strings.TrimSpace(s.config.Flags + " --fleet " + s.Fleet)
+	if s.Env != "" {
+		flags += " --env " + s.Env
+	}
+	return flags
 }
 
 // OnGitHub returns "" for a fleet that is not there.

@@ -79,14 +79,16 @@ func TestTheSearchMatchesAsTheGatewayDoes(t *testing.T) {
 func TestTheSearchAnswersForWhatTasksHoldAndNotForGit(t *testing.T) {
 	f := newFleet(t)
 	f.driftInterval = 500 * time.Millisecond
-	r := f.follow(page.Config{})
+	r := f.follow(page.Config{Flags: "--local"})
 	r.shows("", "In sync")
 
 	t.Log("a grant that a rule holds back is not held")
 	f.edit("axsync.yaml", "tasks:", "policy:\n  rules: [{name: grants, for: Change, requireApproval: 'true', message: ask}]\ntasks:", "Add a rule")
 	f.edit("gateways.yaml", "{host: arxiv.org,", "{host: held.example.com}, {host: arxiv.org,", "Grant")
 	r.shows("task?name=librarian", "Git differs: +held.example.com:443")
-	r.shows("", "Waiting for approval", "axsync approve")
+	r.shows("", "Waiting for approval", "axsync approve --list --local --fleet acme")
+	id := must(f.target.State.Head(t.Context(), "acme")).Approvals[0].ID
+	r.shows(page.CommitPath(f.Git("rev-parse", "HEAD")), "run axsync approve "+id+" --local --fleet acme.")
 	r.shows("reach?host=held.example.com", "No task can reach")
 	r.shows("reach?host=arxiv.org", "2 tasks can reach")
 
@@ -97,6 +99,18 @@ func TestTheSearchAnswersForWhatTasksHoldAndNotForGit(t *testing.T) {
 	must(f.target.Substrate.Writer(func() error { return nil }).SetPolicy(t.Context(), actor, policy, func(egress.Policy) egress.Policy { return open }))
 	r.shows("reach?host=held.example.com", "1 task can reach", "triage", "*:443 wildcard")
 	r.shows("tasks?phase=Attention", "triage Running coding Drifted")
+	r.shows("reach", "coding 1 of 2", "coding 2 of 2", "a numbered box for each set of hosts")
+}
+
+func TestADenialWithNoChangeToATaskIsNeverInSync(t *testing.T) {
+	f := newFleet(t)
+	r := f.follow(page.Config{})
+	r.shows("", "In sync")
+	f.edit("axsync.yaml", "tasks:", "policy: {budgets: [{atespace: default, tasks: 10}]}\ntasks:", "Lower the budget")
+	r.shows("", "Not fully applied", "its budget is 10")
+	f.Write("README.md", "words")
+	f.Commit("Explain")
+	r.shows("", "Explain", "Not fully applied", "its budget is 10", "!In sync")
 }
 
 func TestLookingWakesNoTask(t *testing.T) {
@@ -107,7 +121,7 @@ func TestLookingWakesNoTask(t *testing.T) {
 	must(f.reconciler().Command(t.Context(), testLock, sync.Events{keyOf("triage"): lifecycle.Suspend{}}))
 	r.shows("", "2 Suspended")
 	r.shows("task?name=triage", "Ready False TaskSuspended")
-	r.shows("log?name=triage", "this page wakes nothing")
+	r.shows("log?name=triage", "this page wakes nothing", "axsync logs default/triage --fleet acme")
 	if actor := must(f.target.Substrate.Actor(t.Context(), keyOf("triage"))); actor.IsUp() {
 		t.Errorf("the task is %s", actor.State)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/reconciler/web/view"
+	"github.com/axsync/axsync/manifest"
 )
 
 // The picture's measures, in the units of its viewBox.
@@ -30,6 +31,8 @@ type picture struct {
 	Edges  []edge
 	// MoreGroups and MoreHosts count what did not fit.
 	MoreGroups, MoreHosts int
+	// Repeats says that a Gateway has several nodes.
+	Repeats bool
 }
 
 type node struct {
@@ -76,13 +79,14 @@ func draw(groups []reaching, maxGroups, maxHosts int) picture {
 	p := picture{Height: headingHeight + rowHeight*max(taskRows, hostRows), MoreGroups: len(groups) - len(shown), MoreHosts: len(targets) - hostRows}
 
 	var wires []wire
-	row := 0
-	for _, group := range shown {
+	row, marks := 0, gatewayMarks(shown)
+	for place, group := range shown {
 		tasks := taskNodes(group.Group)
 		for i := range tasks {
 			tasks[i].Y, row = p.place(row, taskRows), row+1
 		}
 		gateway := gatewayNode(group.Group, (tasks[0].Y+tasks[len(tasks)-1].Y)/2)
+		gateway.Mark, p.Repeats = marks[place], p.Repeats || marks[place] != ""
 		for _, task := range tasks {
 			p.add(task)
 			p.connect(task, gateway, "")
@@ -117,10 +121,35 @@ func taskNodes(group *view.Group) []node {
 }
 
 func gatewayNode(group *view.Group, y int) node {
+	gateway := node{column: gatewayColumn, Y: y, Label: gatewayLabel(group), Link: groupPath(group), Class: "gateway"}
 	if group.Gateway == "" {
-		return node{column: gatewayColumn, Y: y, Label: "implied by manifests", Link: groupPath(group), Class: "more"}
+		gateway.Class = "more"
 	}
-	return node{column: gatewayColumn, Y: y, Label: group.Gateway, Link: groupPath(group), Class: "gateway"}
+	return gateway
+}
+
+func gatewayLabel(group *view.Group) string {
+	if group.Gateway == "" {
+		return "no Gateway"
+	}
+	return nameOf(manifest.Key{Atespace: group.Atespace, Name: group.Gateway})
+}
+
+// gatewayMarks tells apart the groups that share a Gateway. One node for them all would
+// show each of their tasks reaching every host.
+func gatewayMarks(groups []reaching) []string {
+	totals, numbers, marks := map[string]int{}, map[string]int{}, make([]string, len(groups))
+	for _, group := range groups {
+		totals[gatewayLabel(group.Group)]++
+	}
+	for i, group := range groups {
+		label := gatewayLabel(group.Group)
+		numbers[label]++
+		if totals[label] > 1 {
+			marks[i] = fmt.Sprintf("%d of %d", numbers[label], totals[label])
+		}
+	}
+	return marks
 }
 
 // classOf is also the word that marks a host, so that colour is not the only sign.

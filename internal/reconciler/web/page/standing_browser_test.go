@@ -115,7 +115,7 @@ func TestBlocksAndRollbacksAreShown(t *testing.T) {
 	once.History = sync.History{Repository: repository, Path: "."}
 	once.Loaded = must(once.History.At(second))
 	testbed.Check(t, once.Rollback(t.Context(), first, "it loops"))
-	b.reads("Rolled back", "In force: "+first[:7], "it loops", "!In sync")
+	b.reads("Rolled back", "In force: "+first[:7], "it loops", "axsync rollback --end --fleet acme", "!In sync")
 	b.open(r, page.CommitPath(first), "In force, by a rollback")
 }
 

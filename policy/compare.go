@@ -19,10 +19,10 @@ func Compare(inForce, next *manifest.Policy) []plan.RuleChange {
 	if c.before.Digest == c.after.Digest {
 		return nil
 	}
-	c.words("approvers", c.before.Approvers, c.after.Approvers)
-	c.words(manifest.RuleAllowedHosts, c.before.AllowedHosts, c.after.AllowedHosts)
-	c.words(manifest.RuleAllowedRegistries, c.before.AllowedRegistries, c.after.AllowedRegistries)
-	c.words("signedBy", c.before.SignedBy, c.after.SignedBy)
+	c.approvers()
+	c.words(manifest.RuleAllowedHosts, manifest.RuleAllowedHosts, c.before.AllowedHosts, c.after.AllowedHosts)
+	c.words(manifest.RuleAllowedRegistries, manifest.RuleAllowedRegistries, c.before.AllowedRegistries, c.after.AllowedRegistries)
+	c.words("signedBy", wholePolicy, c.before.SignedBy, c.after.SignedBy)
 	c.levels()
 	pairUp(c.before.Rules, c.after.Rules, func(rule manifest.Rule) string { return rule.Name }, c.rule)
 	pairUp(c.before.Owners, c.after.Owners, manifest.Owner.Name, c.owner)
@@ -74,7 +74,10 @@ func (c *comparison) note(name string, edit diff.Edit, detail string, loosens bo
 	c.changes = append(c.changes, change)
 }
 
-// guardsOf gives the approvers in force for a rule, or for the policy as a whole. A rule that
+// wholePolicy is the name of no rule. A part's own name will not do, since anyone may add a rule called that.
+const wholePolicy = ""
+
+// guardsOf gives the approvers in force for a rule, or for wholePolicy. A rule that
 // asks for approvals and names nobody is guarded by `axsync approve`.
 func (c *comparison) guardsOf(name string) [][]string {
 	level, approvers := c.before.Level(name), c.before.Approvers
@@ -103,12 +106,26 @@ func wordsDetail(before, after []string) string {
 	return strings.Join(slices.Concat(signed("+", without(after, before)), signed("-", without(before, after))), " ")
 }
 
-// words compares a list that allows more with each word.
-func (c *comparison) words(name string, before, after []string) {
+// words compares a list that allows more with each word, and that the approvers of a rule guard.
+func (c *comparison) words(name, rule string, before, after []string) {
 	if !reflect.DeepEqual(before, after) {
 		loosens := before != nil && (after == nil || len(without(after, before)) > 0)
-		c.note(name, editOf(before != nil, after != nil), wordsDetail(before, after), loosens, c.guardsOf(name))
+		c.note(name, editOf(before != nil, after != nil), wordsDetail(before, after), loosens, c.guardsOf(rule))
 	}
+}
+
+// approvers takes a policy's first for looser where a rule names nobody, since until then no review could meet that rule.
+func (c *comparison) approvers() {
+	before, after := c.before.Approvers, c.after.Approvers
+	namesNobody := func(rule manifest.Rule) bool {
+		return rule.Level == manifest.LevelRequireApproval && rule.Approvers == nil
+	}
+	asks := func(builtin string) bool { return c.before.Level(builtin) == manifest.LevelRequireApproval }
+	if before == nil && after != nil && (slices.ContainsFunc(c.before.Rules, namesNobody) || slices.ContainsFunc(manifest.BuiltinRules, asks)) {
+		c.note("approvers", diff.Added, wordsDetail(before, after), true, [][]string{nil})
+		return
+	}
+	c.words("approvers", wholePolicy, before, after)
 }
 
 func isLower(level, than manifest.Level) bool {
@@ -159,7 +176,7 @@ func (c *comparison) owner(name string, before, after *manifest.Owner) {
 	if slices.Equal(had.Atespaces, has.Atespaces) && slices.Equal(had.Approvers, has.Approvers) {
 		return
 	}
-	guards := c.guardsOf(manifest.RuleOwners)
+	guards := c.guardsOf(wholePolicy)
 	if had.Approvers != nil {
 		guards = append(guards, had.Approvers)
 	}
@@ -190,7 +207,7 @@ func (c *comparison) budget(atespace string, before, after *manifest.Budget) {
 func (c *comparison) freeze(name string, before, after *manifest.Freeze) {
 	if before == nil || after == nil || before.TimeZone != after.TimeZone || !before.Start.Equal(after.Start) ||
 		!before.End.Equal(after.End) || !slices.Equal(before.Weekly, after.Weekly) {
-		c.note("freeze "+name, editOf(before != nil, after != nil), "", before != nil, c.guardsOf(""))
+		c.note("freeze "+name, editOf(before != nil, after != nil), "", before != nil, c.guardsOf(wholePolicy))
 	}
 }
 
@@ -201,5 +218,5 @@ func (c *comparison) promotion() {
 	}
 	shown := cmp.Or(after, before)
 	loosens := before.Environment != "" && (after.Environment != before.Environment || after.Soak < before.Soak)
-	c.note("after", editOf(before.Environment != "", after.Environment != ""), fmt.Sprintf("%s, for %s", shown.Environment, shown.Soak), loosens, c.guardsOf(""))
+	c.note("after", editOf(before.Environment != "", after.Environment != ""), fmt.Sprintf("%s, for %s", shown.Environment, shown.Soak), loosens, c.guardsOf(wholePolicy))
 }

@@ -56,6 +56,26 @@ func TestWhichChangesLoosenAPolicyAndWhoMustAgree(t *testing.T) {
 	}
 }
 
+func TestNobodyMakesThemselvesAnApprover(t *testing.T) {
+	const (
+		open   = "rules: [{name: r, for: Task, requireApproval: task.debug}]"
+		decoys = "rules: [{name: approvers, for: Task, requireApproval: 'false', approvers: [me]}, {name: owners, for: Task, requireApproval: 'false', approvers: [me]}]"
+	)
+	for _, c := range []struct{ before, after, want string }{
+		{"", "approvers: [me]", "[]"},
+		{open, open + ", approvers: [me]", "[[]]"},
+		{"builtin: {debug: requireApproval}", "builtin: {debug: requireApproval}, approvers: [me]", "[[]]"},
+		{decoys + ", approvers: [boss]", decoys + ", approvers: [me]", "[[boss]]"},
+		{decoys + ", approvers: [boss], owners: [{paths: [a], atespaces: [a]}]", decoys + ", approvers: [boss]", "[[boss]]"},
+	} {
+		before, after := loadFleet(t, "policy: {"+c.before+"}", ""), loadFleet(t, "policy: {"+c.after+"}", "")
+		changes := policy.Compare(before.Settings.Policy, after.Settings.Policy)
+		if len(changes) != 1 || fmt.Sprint(changes[0].Approvers) != c.want || changes[0].Loosens != (c.want != "[]") {
+			t.Errorf("%s to %s: want the approvers %s, got %#v", c.before, c.after, c.want, changes)
+		}
+	}
+}
+
 func TestAFolderDefinesObjectsOnlyInItsAtespaces(t *testing.T) {
 	const config = `policy: {owners: [{paths: ["a.*"], atespaces: ["a-*"]}, {paths: [other], atespaces: [b]}]}`
 	testbed.Equal(t, checkAll(t, config, object("Task", "t, atespace: a-1", "")), nil)

@@ -15,14 +15,16 @@ const (
 	// minSecretLength is that of 64 bits in hex.
 	minSecretLength = 16
 	// minSecretBreaks is how many breaks that many characters of base64 nearly always have, and few names do.
-	minSecretBreaks = 5
+	minSecretBreaks = 4
 )
 
 var (
 	// wordOrEscape finds the words of base64's two alphabets. It takes any other escape whole, so that its digits start no word.
 	wordOrEscape = regexp.MustCompile(`(?:[\w+=~-]|%(?i:2b|2d|2f|3d|5f|7e))+|%[[:xdigit:]]{2}`)
 	groupedHex   = regexp.MustCompile(`[[:xdigit:]-]{20}`)
-	notSlash     = regexp.MustCompile(`[^/]+`)
+	// unlikeWords finds what a compound name lacks: a digit, or five consonants in a row.
+	unlikeWords = regexp.MustCompile(`\d|[b-df-hj-np-tv-xzB-DF-HJ-NP-TV-XZ]{5}`)
+	notSlash    = regexp.MustCompile(`[^/]+`)
 )
 
 // MaskPath hides each word of an escaped path that may be a secret, as in the URL of a webhook or
@@ -33,7 +35,7 @@ func MaskPath(escaped string) string {
 	}
 	return wordOrEscape.ReplaceAllStringFunc(escaped, func(word string) string {
 		text, _ := url.PathUnescape(word) // its escapes are whole
-		if !groupedHex.MatchString(text) && !hasUnbrokenRun(text) && !hasManyBreaks(text) {
+		if !groupedHex.MatchString(text) && !hasUnbrokenRun(text) && !looksLikeBase64(text) {
 			return word
 		}
 		// An encoded slash stays, since no "*" of a rule matches one.
@@ -50,20 +52,23 @@ func hasLongSegment(path string) bool {
 	return false
 }
 
-// hasUnbrokenRun finds a secret in hex, base32 or base36. Letters alone must be longer than a compound name is.
+// hasUnbrokenRun finds a secret in hex, base32 or base36.
 func hasUnbrokenRun(word string) bool {
 	for run := range strings.FieldsFuncSeq(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		if len(run) >= 2*minSecretLength || len(run) >= minSecretLength && strings.ContainsFunc(run, unicode.IsDigit) {
+		if len(run) >= 2*minSecretLength || len(run) >= minSecretLength && unlikeWords.MatchString(run) {
 			return true
 		}
 	}
 	return false
 }
 
-// hasManyBreaks finds a secret in base64. A break is where a letter and a digit meet, or in mixed case where a capital follows a letter.
-func hasManyBreaks(word string) bool {
+// looksLikeBase64 goes by padding, or by breaks. A break is where a letter and a digit meet, or in mixed case where a capital follows a letter.
+func looksLikeBase64(word string) bool {
 	if len(word) < minSecretLength {
 		return false
+	}
+	if strings.HasSuffix(word, "=") {
+		return true
 	}
 	isMixed := strings.ContainsFunc(word, unicode.IsLower)
 	var breaks []int

@@ -48,12 +48,11 @@ func TestMaskPath(t *testing.T) {
 }
 
 func TestRandomSecretsAreMasked(t *testing.T) {
-	random := rand.NewChaCha8([32]byte{})
 	for name, encode := range map[string]func([]byte) string{
 		"hex": hex.EncodeToString, "base32": base32.StdEncoding.EncodeToString,
 		"base64": base64.StdEncoding.EncodeToString, "base64url": base64.RawURLEncoding.EncodeToString,
 	} {
-		shown := 0
+		random, shown := rand.NewChaCha8([32]byte{}), 0
 		for range 2000 {
 			secret := make([]byte, 16)
 			_, _ = random.Read(secret)
@@ -61,9 +60,8 @@ func TestRandomSecretsAreMasked(t *testing.T) {
 				shown++
 			}
 		}
-		if shown > 20 || name == "hex" && shown > 0 {
+		if shown > 2 || name == "hex" && shown > 0 {
 			t.Errorf("of 2000 secrets of 128 bits in %s, %d show", name, shown)
 		}
-		t.Log(name, shown)
 	}
 }

@@ -68,13 +68,19 @@ func (h *History) blame(t *trail, step *plan.Step, commit string) (shares []shar
 // commit may have narrowed that. A weaker protocol alone gives no right.
 func claimEntries(wanted *[]string, offered, weakened []string) (taken []string) {
 	taken = claim(wanted, offered)
+	if len(*wanted) == 0 {
+		return taken
+	}
+	var wider []egress.Entry
+	for _, entry := range offered {
+		if !slices.Contains(weakened, entry) {
+			wider = append(wider, egress.ParseEntry(entry))
+		}
+	}
 	var parts []string
 	for _, entry := range *wanted {
 		part := egress.ParseEntry(entry)
-		includes := func(wider string) bool {
-			return egress.ParseEntry(wider).Includes(part) && !slices.Contains(weakened, wider)
-		}
-		if part.Right.Kind != egress.Reach && slices.ContainsFunc(offered, includes) {
+		if part.Right.Kind != egress.Reach && slices.ContainsFunc(wider, func(one egress.Entry) bool { return one.Includes(part) }) {
 			parts = append(parts, entry)
 		}
 	}

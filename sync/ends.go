@@ -18,7 +18,7 @@ import (
 // still looks as if it ran, and only its runner knows better.
 
 // endsTimeout bounds the wait for runners, so that a task cannot hold up a plan about itself.
-const endsTimeout = 3 * time.Second
+const endsTimeout = 5 * time.Second
 
 // findEnds asks the runners of the tasks that the changes take for running. It returns the
 // sightings of those that have finished, and counts those that gave no answer.

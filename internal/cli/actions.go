@@ -180,7 +180,8 @@ func (j *job) readBase(pull github.Pull, repository *source.Repository, director
 	if err != nil {
 		return ""
 	}
-	if j.checkout.base = settingsAt(base, asked, j.fleet.env); j.checkout.base != nil {
+	j.checkout.base = settingsAt(base, asked, j.fleet.env)
+	if j.checkout.base != nil {
 		j.checkout.identity, _ = j.fleet.identify(*j.checkout.base, directory)
 	}
 	j.fleet.authors = sync.AuthorsOf(repository, base.Commit, pull.Head.Commit)

@@ -104,7 +104,8 @@ func (a *app) openRuntime(ctx context.Context, c *connection) (err error) {
 			c.IsCluster, c.EgressLag, c.DefaultCheckpoint = true, cluster.PolicyLag, cluster.Checkpoint
 		}
 		c.DefaultImage, c.RunnerImage = local.HostImage, cmp.Or(c.RunnerImage, local.RunnerImage)
-		if c.home = local.HomeAround(socket); c.home != "" {
+		c.home = local.HomeAround(socket)
+		if c.home != "" {
 			t.router = cmp.Or(t.router, "unix://"+c.home.RouterSocket())
 		}
 	}

@@ -61,7 +61,8 @@ func (a *app) operatorRules() (*policy.Rules, error) {
 	if !slices.ContainsFunc(diagnostics, isError) {
 		a.operator, diagnostics = policy.Compile(text)
 	}
-	if report.NewTerminal(a.stderr).Diagnostics(diagnostics); slices.ContainsFunc(diagnostics, isError) {
+	report.NewTerminal(a.stderr).Diagnostics(diagnostics)
+	if slices.ContainsFunc(diagnostics, isError) {
 		return nil, fmt.Errorf("--policy: %s is not valid", a.fleet.policyFile)
 	}
 	return a.operator, nil

@@ -28,7 +28,8 @@ func (a *app) oneFleet(ctx context.Context, target sync.Target) (*sync.Reconcile
 	owners, err := a.owners(ctx, target.State)
 	if len(owners) == 0 {
 		live, liveErr := target.Owners(ctx, a.fleet.atespace)
-		if owners = slices.DeleteFunc(live, func(owner state.Owner) bool { return !a.means(owner) }); len(owners) == 0 {
+		owners = slices.DeleteFunc(live, func(owner state.Owner) bool { return !a.means(owner) })
+		if len(owners) == 0 {
 			return nil, cmp.Or(errors.Join(err, liveErr), errors.New("no such fleet has been applied yet"))
 		}
 	}

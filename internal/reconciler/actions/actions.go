@@ -80,7 +80,8 @@ var (
 
 // Annotate writes a workflow command, unless the step has all that it may show.
 func (j *Job) Annotate(out io.Writer, note Annotation) {
-	if j.annotated[note.IsError]++; j.annotated[note.IsError] > maxAnnotations {
+	j.annotated[note.IsError]++
+	if j.annotated[note.IsError] > maxAnnotations {
 		return
 	}
 	property := func(text string) string { return propertyText.Replace(messageText.Replace(text)) }

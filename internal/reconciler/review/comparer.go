@@ -88,7 +88,8 @@ func onlyRulesOf(invalid *sync.Loaded, environment string) *manifest.Fleet {
 	}
 	// Rules that are broken themselves would refuse the pull request that mends them.
 	if settings, problems := manifest.ReadSettingsIn(invalid.FS, environment); len(problems) == 0 {
-		if _, problems = policy.Compile(settings.Policy); len(problems) == 0 {
+		_, problems = policy.Compile(settings.Policy)
+		if len(problems) == 0 {
 			fleet.Settings.Policy = settings.Policy
 		}
 	}

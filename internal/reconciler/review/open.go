@@ -59,7 +59,8 @@ func (t *leadership) findShown(number int) (int, bool) {
 func terminalText(review report.Review) string {
 	var drawn strings.Builder
 	terminal := report.NewTerminal(&drawn)
-	if terminal.Diagnostics(slices.Concat(review.Errors, review.Warnings)); review.Plan != nil {
+	terminal.Diagnostics(slices.Concat(review.Errors, review.Warnings))
+	if review.Plan != nil {
 		terminal.Plan(review.Plan)
 	}
 	text := drawn.String()

@@ -79,7 +79,8 @@ func (p *planner) plan(ctx context.Context, identity plan.Identity, at base, pul
 		review.Conflicts = conflicts
 		return review, nil
 	}
-	if review.Errors = compared.Errors; len(review.Errors) > 0 {
+	review.Errors = compared.Errors
+	if len(review.Errors) > 0 {
 		return review, nil
 	}
 	if renamed, err := p.config.Identify(compared.Fleet.Settings); err != nil || renamed != identity {
@@ -89,7 +90,8 @@ func (p *planner) plan(ctx context.Context, identity plan.Identity, at base, pul
 	if compared.baseIsValid {
 		review.SettingsChanges = SettingsChanges(compared.base.Settings, compared.Fleet.Settings)
 	}
-	if review.RulesChange = RulesChange(compared.base.Settings, compared.Fleet.Settings); review.RulesChange {
+	review.RulesChange = RulesChange(compared.base.Settings, compared.Fleet.Settings)
+	if review.RulesChange {
 		if review.Errors, err = vetRules(ctx, identity, compared, pull.IsFork()); err != nil {
 			review.Failure = err.Error()
 			return review, nil //nolint:nilerr // that is the verdict
@@ -97,7 +99,8 @@ func (p *planner) plan(ctx context.Context, identity plan.Identity, at base, pul
 			return review, nil
 		}
 		// Nor may a fork choose the approvers whom our token looks up.
-		if review.OwnRulesSkipped = pull.IsFork(); pull.IsFork() {
+		review.OwnRulesSkipped = pull.IsFork()
+		if pull.IsFork() {
 			compared = compared.underBasePolicy()
 		}
 	}

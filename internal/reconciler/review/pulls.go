@@ -138,7 +138,8 @@ func falseFirst(a, b bool) int {
 func (p *pulls) track(listed []github.Pull) {
 	open := make(map[int]*openPull, len(listed))
 	for _, pull := range listed {
-		if open[pull.Number] = cmp.Or(open[pull.Number], p.open[pull.Number]); open[pull.Number] == nil {
+		open[pull.Number] = cmp.Or(open[pull.Number], p.open[pull.Number])
+		if open[pull.Number] == nil {
 			open[pull.Number] = &openPull{retry: github.NewBackOff()}
 		}
 		delete(p.open, pull.Number)
@@ -163,7 +164,8 @@ func (p *pulls) visit(ctx context.Context, fleet fleetState, at base, pull githu
 	}
 	var err error
 	expired := !known.expires.IsZero() && time.Now().After(known.expires)
-	if planned = known.head != pull.Head.Commit || known.base != at || expired; planned {
+	planned = known.head != pull.Head.Commit || known.base != at || expired
+	if planned {
 		err = p.replan(ctx, fleet, at, pull)
 	}
 	if err == nil {
@@ -193,7 +195,8 @@ func (p *pulls) replan(ctx context.Context, fleet fleetState, at base, pull gith
 	known.head, known.expires, known.current, known.asked = "", time.Time{}, nil, nil
 	started := time.Now()
 	review, err := p.planner.plan(bounded, fleet.Identity, at, pull)
-	if known.took = time.Since(started); err != nil {
+	known.took = time.Since(started)
+	if err != nil {
 		// The first failure is often a ref that GitHub has yet to move.
 		if known.logged != "" && !known.isMuted && ctx.Err() == nil {
 			p.statuses.Post(statusOf(fleet.Identity, planContext, pull.Head.Commit, github.Error, "not planned yet; see axsync's log"))
@@ -205,7 +208,8 @@ func (p *pulls) replan(ctx context.Context, fleet fleetState, at base, pull gith
 	if err != nil {
 		return err
 	}
-	if known.head, known.base = pull.Head.Commit, at; merged {
+	known.head, known.base = pull.Head.Commit, at
+	if merged {
 		return nil
 	}
 	if review.Plan != nil && len(review.Plan.Problems) > 0 {
@@ -241,7 +245,8 @@ func (p *pulls) publish(ctx context.Context, publisher Publisher, pull github.Pu
 	var approvalErr error
 	if known.asked != nil {
 		var approved bool
-		if approved, approvalErr = publisher.hasApprovals(ctx, pull, known.asked); approved {
+		approved, approvalErr = publisher.hasApprovals(ctx, pull, known.asked)
+		if approved {
 			known.current = known.approved
 		} else if approvalErr == nil {
 			known.current = known.plain
@@ -255,7 +260,8 @@ func (p *pulls) publish(ctx context.Context, publisher Publisher, pull github.Pu
 	url, err := publisher.send(ctx, pull.Number, known.current)
 	// A token that may not comment can still give the verdict.
 	if status := known.current.status; !known.isMuted && (err == nil || github.Fix(err) != "") {
-		if status.URL = url; p.config.Links != nil {
+		status.URL = url
+		if p.config.Links != nil {
 			status.URL = p.config.Links.Pull(pull.Number)
 		}
 		p.statuses.Post(status)

@@ -67,12 +67,14 @@ func try(ctx context.Context, compiled []*policy.Rules, fleet *manifest.Fleet, c
 	keys := fleet.Keys()
 	for _, rules := range compiled {
 		for batch := range slices.Chunk(keys, trialBatch) {
-			if rules.CheckObjects(fleet, batch, time.Now()); ctx.Err() != nil {
+			rules.CheckObjects(fleet, batch, time.Now())
+			if ctx.Err() != nil {
 				return errSlowRules
 			}
 		}
 		for batch := range slices.Chunk(changes, trialBatch) {
-			if rules.CheckChanges(fleet, batch, nil, time.Now()); ctx.Err() != nil {
+			rules.CheckChanges(fleet, batch, nil, time.Now())
+			if ctx.Err() != nil {
 				return errSlowRules
 			}
 		}

@@ -53,7 +53,8 @@ func (t TLS) Config(ctx context.Context, serverName string) (*tls.Config, error)
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(bundle) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, errors.New("the CA bundle holds no PEM certificate")
 		}
 	}

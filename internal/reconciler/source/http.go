@@ -32,7 +32,8 @@ func (r httpRemote) connect(ctx context.Context, silence stallTimer) (session, e
 	wrapped := httpSession{transport: &watchedTransport{silence: silence}}
 	var auth transport.AuthMethod
 	if credentials != nil {
-		if wrapped.withheld = !isPrivate(endpoint); !wrapped.withheld {
+		wrapped.withheld = !isPrivate(endpoint)
+		if !wrapped.withheld {
 			auth, wrapped.secrets = credentials, display.LoginSecrets(credentials.Username, credentials.Password)
 		}
 	}

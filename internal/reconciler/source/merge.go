@@ -224,13 +224,15 @@ func (m *merge) file(ancestor, ours, theirs object.TreeEntry) (merged object.Tre
 			return merged, false, err
 		}
 		content, err := m.blob(side.Hash)
-		if texts[i] = string(content); err != nil || strings.Contains(texts[i], "\x00") {
+		texts[i] = string(content)
+		if err != nil || strings.Contains(texts[i], "\x00") {
 			return merged, false, err
 		}
 	}
 	started := time.Now()
 	text, clean := mergeLines(texts[0], texts[1], texts[2])
-	if m.diffing += time.Since(started); m.diffing > linesBudget {
+	m.diffing += time.Since(started)
+	if m.diffing > linesBudget {
 		return merged, false, ErrOverBudget
 	}
 	merged.Hash = plumbing.ComputeHash(plumbing.BlobObject, []byte(text))

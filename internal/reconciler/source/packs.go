@@ -103,7 +103,8 @@ func packsToMerge(packs []fs.FileInfo) []fs.FileInfo {
 
 func (c *gitCache) mergePacks() error {
 	packs, err := c.packs()
-	if packs = packsToMerge(packs); len(packs) == 0 {
+	packs = packsToMerge(packs)
+	if len(packs) == 0 {
 		return err
 	}
 	objects := map[plumbing.Hash]bool{}

@@ -116,7 +116,8 @@ func likenessOf(a, b string) float64 {
 		lines[line]++
 	}
 	for line := range strings.Lines(b) {
-		if lines[line]--; lines[line] >= 0 {
+		lines[line]--
+		if lines[line] >= 0 {
 			shared += len(line)
 		}
 	}
@@ -140,7 +141,8 @@ func (m *merge) put(dir object.TreeEntry, name string, entry object.TreeEntry) (
 		}
 	}
 	entries := slices.DeleteFunc(slices.Clone(old.entries), func(other object.TreeEntry) bool { return other.Name == first })
-	if entry.Name = first; entry.Mode != filemode.Empty {
+	entry.Name = first
+	if entry.Mode != filemode.Empty {
 		at, _ := slices.BinarySearchFunc(entries, first, func(other object.TreeEntry, name string) int { return strings.Compare(other.Name, name) })
 		entries = slices.Insert(entries, at, entry)
 	}

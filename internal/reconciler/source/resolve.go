@@ -64,7 +64,8 @@ func (r *Repository) lookUp(name string) (plumbing.Hash, error) {
 			return hash, nil
 		}
 	}
-	if name = strings.ToLower(name); !hashPrefix.MatchString(name) {
+	name = strings.ToLower(name)
+	if !hashPrefix.MatchString(name) {
 		return plumbing.ZeroHash, errUnknownRevision
 	}
 	return r.expand(name)

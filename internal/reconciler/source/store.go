@@ -166,7 +166,8 @@ func (s *store) blob(hash plumbing.Hash) ([]byte, error) {
 	var content []byte
 	var size int64
 	err := s.decode(plumbing.BlobObject, hash, func(encoded plumbing.EncodedObject) error {
-		if size = encoded.Size(); size > maxFileSize {
+		size = encoded.Size()
+		if size > maxFileSize {
 			return nil
 		}
 		reader, err := encoded.Reader()

@@ -61,7 +61,8 @@ func (t treeFS) walk(name string, follow bool) (place, error) {
 			trail = append(trail, entry)
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return place{}, syscall.ELOOP
 		}
 		target, err := entry.linkTarget()

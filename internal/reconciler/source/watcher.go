@@ -98,7 +98,8 @@ func (w *watcher) record(event fsnotify.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	defer parallel.Wake(w.hints)
-	if w.last = time.Now(); w.first.IsZero() {
+	w.last = time.Now()
+	if w.first.IsZero() {
 		w.first = w.last
 	}
 	if isRoot || slices.Contains(decidingNames, filepath.Base(name)) {

@@ -34,7 +34,8 @@ func (read fleetCollector) Collect(metrics chan<- prometheus.Metric) {
 		metrics <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, labels...)
 	}
 	snapshot, err := read(scrapeFreshness)
-	if gauge(readableDesc, truth(err == nil)); err != nil {
+	gauge(readableDesc, truth(err == nil))
+	if err != nil {
 		return
 	}
 	for _, phase := range view.Phases {

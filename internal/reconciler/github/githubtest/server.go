@@ -145,7 +145,8 @@ func (s *Server) handleRead(w http.ResponseWriter, r *http.Request) {
 	maps.Copy(w.Header(), answer.Header())
 	if answer.Code == http.StatusOK {
 		etag := fmt.Sprintf(`"%x"`, sha256.Sum256(append(answer.Body.Bytes(), answer.Header().Get("Link")...)))
-		if w.Header().Set("ETag", etag); r.Header.Get("If-None-Match") == etag {
+		w.Header().Set("ETag", etag)
+		if r.Header.Get("If-None-Match") == etag {
 			s.unchanged++
 			w.WriteHeader(http.StatusNotModified)
 			return

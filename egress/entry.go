@@ -61,7 +61,6 @@ func (p Policy) Rights() []string {
 // rightsBeyond lists as entries the rights that p has and other lacks. A target that other does
 // not reach has all of its rights listed if it is gained, and none if it is lost.
 func rightsBeyond(p, other Policy, asLoss bool) (entries []string) {
-	seen := map[string]bool{}
 	for _, cell := range extraCells(p, other) {
 		own, isReached := p.covering(cell)
 		rival, isShared := other.covering(cell)
@@ -73,12 +72,10 @@ func rightsBeyond(p, other Policy, asLoss bool) (entries []string) {
 			rights = own.Rights()
 		}
 		for _, right := range rights {
-			if entry := cell.Entry(right).String(); !seen[entry] {
-				seen[entry], entries = true, append(entries, entry)
-			}
+			entries = append(entries, cell.Entry(right).String())
 		}
 	}
-	return entries
+	return distinct(entries)
 }
 
 // extraCells are where a rule of either policy that IsExtra meets any rule.

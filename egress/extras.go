@@ -34,31 +34,31 @@ func (p Policy) ExtraSettings() (names []string) {
 	return names
 }
 
-// Restrict gives a named host rules of its own, which the gateway reads and which edit has changed,
-// on every port by which p reaches it. It is not whole where both cleartext and TLS reach one
-// port, since a host and port have one rule.
-func (p Policy) Restrict(host string, edit func(*Rule)) (restricted Policy, isWhole bool) {
+// Restrict gives named hosts rules of their own, which the gateway reads and which edit has changed,
+// on every port by which p reaches them. It names a host that stays leaky: one that both cleartext
+// and TLS reach on one port, since a host and port have one rule.
+func (p Policy) Restrict(hosts []string, edit func(*Rule)) (restricted Policy, leaky string) {
 	var own []Rule
-	patterns := PatternsCovering(host)
-	for _, rule := range p {
-		if !slices.Contains(patterns, rule.Host) {
-			continue
+	for _, host := range hosts {
+		for _, rule := range p.above(host) {
+			winner, _ := p.Match(host, rule.Port, rule.Protocol.IsTLS())
+			winner.Host, winner.Port = host, rule.Port
+			if winner.Protocol.IsTLS() {
+				winner.Protocol = HTTPS
+			}
+			edit(&winner)
+			own = append(own, winner)
 		}
-		winner, _ := p.Match(host, rule.Port, rule.Protocol.IsTLS())
-		winner.Host, winner.Port = host, rule.Port
-		if winner.Protocol.IsTLS() {
-			winner.Protocol = HTTPS
-		}
-		edit(&winner)
-		own = append(own, winner)
 	}
 	if own == nil {
-		return p, true
+		return p, ""
 	}
-	others := slices.DeleteFunc(slices.Clone(p), func(rule Rule) bool { return rule.Host == host })
-	restricted = NewPolicy(slices.Concat(own, others))
-	return restricted, !slices.ContainsFunc(own, func(rule Rule) bool {
-		winner, _ := restricted.covering(rule)
-		return !winner.IsTreatedAs(rule)
-	})
+	// Each rule that p has for one of the hosts is also in own, and the first stays.
+	restricted = NewPolicy(slices.Concat(own, p))
+	for _, rule := range own {
+		if winner, _ := restricted.covering(rule); !winner.IsTreatedAs(rule) {
+			leaky = rule.Host
+		}
+	}
+	return restricted, leaky
 }

@@ -26,7 +26,8 @@ func Take(p, before, after Policy) Policy {
 	if p.Equal(before) {
 		return Within(p, after)
 	}
-	untouched := slices.DeleteFunc(slices.Clone(p), func(rule Rule) bool { return losesPartOf(rule, before, after) })
+	earlier := neighbours{policy: before}
+	untouched := slices.DeleteFunc(slices.Clone(p), func(rule Rule) bool { return losesPartOf(rule, &earlier, after) })
 	if len(untouched) == len(p) {
 		return p
 	}
@@ -35,15 +36,15 @@ func Take(p, before, after Policy) Policy {
 
 // losesPartOf reports whether rule gives something that before allowed and after does not.
 // The protocol of a Gateway's rule may be a guess, so only host and port decide what overlaps.
-func losesPartOf(rule Rule, before, after Policy) bool {
-	for _, earlier := range before {
+func losesPartOf(rule Rule, before *neighbours, after Policy) bool {
+	for _, earlier := range before.of(rule.Host) {
 		asEarlier := rule
 		asEarlier.Protocol = earlier.Protocol
 		cell, overlaps := overlapOf(asEarlier, earlier)
 		if !overlaps {
 			continue
 		}
-		had, _ := before.covering(cell)
+		had, _ := before.policy.covering(cell)
 		has, stays := after.covering(cell)
 		if !stays || isWeaker(had.Protocol, has.Protocol) && rule.Protocol == had.Protocol {
 			return true

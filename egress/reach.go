@@ -38,14 +38,14 @@ func Compare(before, after Policy) Change {
 		CredentialsAdded:   credentialsBeyond(after, before),
 		CredentialsRemoved: credentialsBeyond(before, after),
 	}
-	for _, target := range change.Weakened {
-		if !slices.Contains(change.Added, target) {
-			change.Added = append(change.Added, target)
-		}
-	}
+	change.Added = distinct(append(change.Added, change.Weakened...))
 	// Where a credential is added, reading the requests is only the means to that grant.
+	gainsCredential := map[string]bool{}
+	for _, added := range change.CredentialsAdded {
+		gainsCredential[added.Target] = true
+	}
 	for _, target := range unreadBeyond(before, after) {
-		if !slices.ContainsFunc(change.CredentialsAdded, func(added Credential) bool { return added.Target == target }) {
+		if !gainsCredential[target] {
 			change.Strengthened = append(change.Strengthened, target)
 		}
 	}
@@ -90,11 +90,11 @@ func unreadBeyond(p, other Policy) (targets []string) {
 	for _, cell := range cells(other, p, func(rule Rule) bool { return rule.Protocol == HTTPS }) {
 		winner, _ := p.covering(cell)
 		rival, _ := other.covering(cell)
-		if isWeaker(winner.Protocol, rival.Protocol) && !slices.Contains(targets, cell.Target()) {
+		if isWeaker(winner.Protocol, rival.Protocol) {
 			targets = append(targets, cell.Target())
 		}
 	}
-	return targets
+	return distinct(targets)
 }
 
 func credentialsBeyond(p, other Policy) []Credential {
@@ -103,25 +103,35 @@ func credentialsBeyond(p, other Policy) []Credential {
 		winner, _ := p.covering(cell)
 		rival, _ := other.covering(cell)
 		for _, header := range winner.Headers {
-			credential := Credential{Target: cell.Target(), Header: header.Name, Source: header.Source()}
-			if !slices.ContainsFunc(rival.Headers, header.Equal) && !slices.Contains(credentials, credential) {
-				credentials = append(credentials, credential)
+			if !slices.ContainsFunc(rival.Headers, header.Equal) {
+				credentials = append(credentials, Credential{Target: cell.Target(), Header: header.Name, Source: header.Source()})
 			}
 		}
 	}
-	return credentials
+	return distinct(credentials)
+}
+
+// distinct keeps the first of equal items.
+func distinct[T comparable](items []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(items, func(item T) bool {
+		isRepeat := seen[item]
+		seen[item] = true
+		return isRepeat
+	})
 }
 
 // cells splits the chosen rules of p wherever a rule of either policy overlaps them. Only
 // the winning rule's headers apply, so removing a narrow rule can expose a wide one's.
 func cells(p, other Policy, chosen func(Rule) bool) []Rule {
 	var found []Rule
+	both := [...]neighbours{{policy: p}, {policy: other}}
 	for _, rule := range p {
 		if !chosen(rule) {
 			continue
 		}
-		for _, policy := range []Policy{p, other} {
-			for _, neighbour := range policy {
+		for i := range both {
+			for _, neighbour := range both[i].of(rule.Host) {
 				if cell, overlap := overlapOf(rule, neighbour); overlap {
 					found = append(found, cell)
 				}

@@ -55,13 +55,7 @@ func meterModelHosts(policy egress.Policy, model *Model, meter egress.Meter) (me
 	if model != nil && model.api != nil {
 		hosts = append(hosts, model.api.Host)
 	}
-	for _, host := range hosts {
-		var isWhole bool
-		if policy, isWhole = policy.Restrict(host, func(rule *egress.Rule) { rule.Meter = meter }); !isWhole {
-			leaky = host
-		}
-	}
-	return policy, leaky
+	return policy.Restrict(hosts, func(rule *egress.Rule) { rule.Meter = meter })
 }
 
 // checkMeter refuses a budget or a trajectory that nothing would enforce. It returns the claims that need no more words.

@@ -195,14 +195,7 @@ func (r *permitReader) readTools(tools, pathList value) {
 // restrict gives each host its request rules, on every port by which the policy reaches it.
 // It names a host that keeps a way round them.
 func restrict(policy egress.Policy, requests map[string]hostRequests) (restricted egress.Policy, leaky string) {
-	for _, host := range slices.Sorted(maps.Keys(requests)) {
-		var isWhole bool
-		policy, isWhole = policy.Restrict(host, func(rule *egress.Rule) { rule.Requests = requests[host].Requests })
-		if !isWhole {
-			leaky = host
-		}
-	}
-	return policy, leaky
+	return policy.Restrict(slices.Sorted(maps.Keys(requests)), func(rule *egress.Rule) { rule.Requests = requests[rule.Host].Requests })
 }
 
 func bothWays(host string) string {

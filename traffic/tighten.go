@@ -84,11 +84,13 @@ func (t *tightening) propose(ignoreSilent bool) draft {
 	}
 	flows := t.flows()
 	next, whole := t.narrowHosts(flows)
+	narrowed := map[string]*egress.Requests{}
 	for _, host := range slices.Sorted(maps.Keys(flows)) {
 		if rules := t.narrowRequests(host, flows[host], next.policy, whole); rules != nil {
-			next.policy, _ = next.policy.Restrict(host, func(rule *egress.Rule) { rule.Requests = rules })
+			narrowed[host] = rules
 		}
 	}
+	next.policy, _ = next.policy.Restrict(slices.Collect(maps.Keys(narrowed)), func(rule *egress.Rule) { rule.Requests = narrowed[rule.Host] })
 	if len(next.policy.Groups()) > egress.MaxGroups || egress.Compare(t.gateway.Egress, next.policy).Grants() {
 		return t.unchanged("no narrower Gateway can say what its tasks did.")
 	}
@@ -157,12 +159,11 @@ func (t *tightening) requestsOfSetUp(host string) (requests []egress.Request) {
 // narrowRequests returns nil where the host's rules stay as they are.
 func (t *tightening) narrowRequests(host string, flows []flow, next, whole egress.Policy) *egress.Requests {
 	var today *egress.Requests
-	for _, rule := range next {
-		if rule.Host == host && rule.Protocol == egress.TCP {
+	for _, rule := range next.At(host) {
+		if rule.Protocol == egress.TCP {
 			return nil
-		} else if rule.Host == host {
-			today = rule.Requests
 		}
+		today = rule.Requests
 	}
 	// Only a host whose requests the gateway has read can get rules.
 	if today == nil && whole.Names(host) || !slices.ContainsFunc(flows, func(f flow) bool { return f.Requests > 0 }) {

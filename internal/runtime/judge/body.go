@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// maxBodyBytes bounds a form or an MCP message, which is read whole before it is judged.
+// maxBodyBytes bounds a form or a JSON body, which is read whole before it is judged.
 const maxBodyBytes = 32 << 20
 
 var (

@@ -88,7 +88,7 @@ func (j *Judge) read(r *http.Request, rules *egress.Requests, v *Verdict) *Refus
 	case !rules.Allows(v.line):
 		return notAllowed(v.line)
 	case isPost && v.line.Kind == egress.Plain:
-		return j.checkForm(r, v)
+		return j.checkBody(r, v)
 	}
 	if hasTools {
 		v.expectTools(r)

@@ -43,54 +43,59 @@ func call(params string) string {
 }
 
 const (
-	mcp     = "POST /mcp|Content-Type: application/json|Accept: application/json, text/event-stream"
-	form    = "POST /items|Content-Type: application/x-www-form-urlencoded"
-	receive = "POST /app.git/git-receive-pack"
+	mcp      = "POST /mcp|Content-Type: application/json|Accept: application/json, text/event-stream"
+	form     = "POST /items|Content-Type: application/x-www-form-urlencoded"
+	jsonPost = "POST /items|Content-Type: application/json"
+	receive  = "POST /app.git/git-receive-pack"
 )
 
 func TestVerdicts(t *testing.T) {
 	rules := rulesOf(t, "GET /docs/**", "POST /items", "push app agent/*", "tool search")
 	const passes, override, notRPC = "", "another method or path", "not JSON-RPC"
 	for name, c := range map[string]struct{ head, body, want string }{
-		"a path":                     {"GET /docs/a?b=c", "", passes},
-		"another":                    {"GET /secret?key=value", "", "allows GET /secret\n"},
-		"a dot segment":              {"GET /docs/%2e./secret", "", `".." segment`},
-		"an upgrade":                 {"GET /docs/a|Upgrade: WebSocket", "", "allows WEBSOCKET /docs/a"},
-		"a GET with a body":          {"GET /docs/a", "DELETE / HTTP/1.1", "a further request"},
-		"a method in a header":       {"POST /items|X_HTTP_Method_Override: DELETE", "", override},
-		"a path in a header":         {"GET /docs|X-Original-URL: /secret", "", override},
-		"a method in the query":      {"POST /items?a=1;%5FMethod=DELETE", "", override},
-		"a form":                     {form, "payment_method=card&a=_method", passes},
-		"a method in a form":         {form, "a=1&_method=DELETE", override},
-		"a method in a bare body":    {"POST /items", "_method=DELETE", override},
-		"a method in a part":         {"POST /items|Content-Type: Multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; NAME=\"_method\"\r\n\r\nPUT", override},
-		"a method after much space":  {"POST /items|Content-Type: multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; name=\"" + strings.Repeat(" ", 1000) + "_method\"\r\n\r\nPUT", override},
-		"a method before a NUL":      {form, "_method%00x=DELETE", override},
-		"a type that is dropped":     {"POST /items|Content-Type: text/plain|Connection: Content-Type", "_method=PUT", "other headers"},
-		"a compressed form":          {form + "|Content-Encoding: gzip", "x", "compressed"},
-		"a push":                     {receive, pushOf("refs/heads/agent/a\x00report-status", "refs/heads/agent/b") + "PACK", passes},
-		"Git's probe":                {receive, "0000", passes},
-		"a second ref":               {receive, pushOf("refs/heads/agent/a\x00report-status", "refs/heads/main"), "ng refs/heads/agent/a no request rule allows push app main"},
-		"options on a later line":    {receive, pushOf("refs/heads/agent/a", "refs/heads/agent/b\x00push-options"), "push options"},
-		"a ref that climbs":          {receive, pushOf("refs/heads/agent/.."), "cannot be read"},
-		"a signed push":              {receive, "000epush-cert\x000000", "cannot be read"},
-		"a push with no end":         {receive, strings.TrimSuffix(pushOf("refs/heads/agent/a"), "0000"), "cannot be read"},
-		"too many refs":              {receive, pushOf(strings.Fields(strings.Repeat("refs/heads/agent/a ", 2000))...), "cannot be read"},
-		"a compressed push":          {receive + "|Content-Encoding: gzip", "0000", "compressed"},
-		"a tool":                     {mcp + "|Mcp-Name: search", call(`{"name":"s\u0065arch","arguments":{"name":"x"}}`), passes},
-		"another tool":               {mcp, call(`{"name":"drop"}`), `{"jsonrpc":"2.0","id":7,"error":{"code":-32602,"message":"no request rule allows tool drop /mcp"}}`},
-		"another in a batch":         {mcp, "[" + call(`{"name":"search"}`) + "," + call(`{"name":"drop"}`) + "]", `[{"jsonrpc"`},
-		"a repeated key":             {mcp, call(`{"name":"search","name":"drop"}`), notRPC},
-		"a key in another case":      {mcp, call(`{"name":"search","Name":"drop"}`), notRPC},
-		"a key that folds":           {mcp, call(`{"name":"search"},"paramſ":{"name":"drop"}`), notRPC},
-		"a second message":           {mcp, call(`{"name":"search"}`) + call(`{"name":"drop"}`), notRPC},
-		"another API's fields":       {mcp, `{"jsonrpc":"2.0","query":"mutation {}"}`, notRPC},
-		"another tool in a header":   {mcp + "|Mcp-Name: drop", call(`{"name":"search"}`), "different calls"},
-		"another charset":            {"POST /mcp|Content-Type: application/json; charset=utf-7", call(`{"name":"search"}`), "UTF-8"},
-		"a resource":                 {mcp, `{"jsonrpc":"2.0","id":1,"method":"resources/read"}`, "no other part of MCP"},
-		"MCP at another path":        {strings.Replace(mcp, "/mcp", "/archive", 1), call(`{"name":"search"}`), "allows POST /archive"},
-		"the end of a session":       {"DELETE /repos/mcp|Mcp-Session-Id: 1", "", "405"},
-		"a message beyond the limit": {mcp, call(`{"name":"search"}`) + strings.Repeat(" ", maxBodyBytes), "32 MiB"},
+		"a path":                      {"GET /docs/a?b=c", "", passes},
+		"another":                     {"GET /secret?key=value", "", "allows GET /secret\n"},
+		"a dot segment":               {"GET /docs/%2e./secret", "", `".." segment`},
+		"an upgrade":                  {"GET /docs/a|Upgrade: WebSocket", "", "allows WEBSOCKET /docs/a"},
+		"a GET with a body":           {"GET /docs/a", "DELETE / HTTP/1.1", "a further request"},
+		"a method in a header":        {"POST /items|X_HTTP_Method_Override: DELETE", "", override},
+		"a path in a header":          {"GET /docs|X-Original-URL: /secret", "", override},
+		"a method in the query":       {"POST /items?a=1;%5FMethod=DELETE", "", override},
+		"a form":                      {form, "payment_method=card&a=_method", passes},
+		"a method in a form":          {form, "a=1&_method=DELETE", override},
+		"a method in a bare body":     {"POST /items", "_method=DELETE", override},
+		"a method in a part":          {"POST /items|Content-Type: Multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; NAME=\"_method\"\r\n\r\nPUT", override},
+		"a method after much space":   {"POST /items|Content-Type: multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; name=\"" + strings.Repeat(" ", 1000) + "_method\"\r\n\r\nPUT", override},
+		"a method before a NUL":       {form, "_method%00x=DELETE", override},
+		"a type that is dropped":      {"POST /items|Content-Type: text/plain|Connection: Content-Type", "_method=PUT", "other headers"},
+		"a method in JSON":            {jsonPost, `{"a":1,"_method":"DELETE"}`, override},
+		"an escaped method in JSON":   {"POST /items|Content-Type: application/vnd.api+json", `{"\u005fm\u0065thod":"DELETE"}`, override},
+		"JSON that only has the word": {jsonPost, `{"a":{"_method":"PUT"},"payment_method":"&_method=PUT"}`, passes},
+		"compressed JSON":             {jsonPost + "|Content-Encoding: gzip", "x", "compressed"},
+		"a compressed form":           {form + "|Content-Encoding: gzip", "x", "compressed"},
+		"a push":                      {receive, pushOf("refs/heads/agent/a\x00report-status", "refs/heads/agent/b") + "PACK", passes},
+		"Git's probe":                 {receive, "0000", passes},
+		"a second ref":                {receive, pushOf("refs/heads/agent/a\x00report-status", "refs/heads/main"), "ng refs/heads/agent/a no request rule allows push app main"},
+		"options on a later line":     {receive, pushOf("refs/heads/agent/a", "refs/heads/agent/b\x00push-options"), "push options"},
+		"a ref that climbs":           {receive, pushOf("refs/heads/agent/.."), "cannot be read"},
+		"a signed push":               {receive, "000epush-cert\x000000", "cannot be read"},
+		"a push with no end":          {receive, strings.TrimSuffix(pushOf("refs/heads/agent/a"), "0000"), "cannot be read"},
+		"too many refs":               {receive, pushOf(strings.Fields(strings.Repeat("refs/heads/agent/a ", 2000))...), "cannot be read"},
+		"a compressed push":           {receive + "|Content-Encoding: gzip", "0000", "compressed"},
+		"a tool":                      {mcp + "|Mcp-Name: search", call(`{"name":"s\u0065arch","arguments":{"name":"x"}}`), passes},
+		"another tool":                {mcp, call(`{"name":"drop"}`), `{"jsonrpc":"2.0","id":7,"error":{"code":-32602,"message":"no request rule allows tool drop /mcp"}}`},
+		"another in a batch":          {mcp, "[" + call(`{"name":"search"}`) + "," + call(`{"name":"drop"}`) + "]", `[{"jsonrpc"`},
+		"a repeated key":              {mcp, call(`{"name":"search","name":"drop"}`), notRPC},
+		"a key in another case":       {mcp, call(`{"name":"search","Name":"drop"}`), notRPC},
+		"a key that folds":            {mcp, call(`{"name":"search"},"paramſ":{"name":"drop"}`), notRPC},
+		"a second message":            {mcp, call(`{"name":"search"}`) + call(`{"name":"drop"}`), notRPC},
+		"another API's fields":        {mcp, `{"jsonrpc":"2.0","query":"mutation {}"}`, notRPC},
+		"another tool in a header":    {mcp + "|Mcp-Name: drop", call(`{"name":"search"}`), "different calls"},
+		"another charset":             {"POST /mcp|Content-Type: application/json; charset=utf-7", call(`{"name":"search"}`), "UTF-8"},
+		"a resource":                  {mcp, `{"jsonrpc":"2.0","id":1,"method":"resources/read"}`, "no other part of MCP"},
+		"MCP at another path":         {strings.Replace(mcp, "/mcp", "/archive", 1), call(`{"name":"search"}`), "allows POST /archive"},
+		"the end of a session":        {"DELETE /repos/mcp|Mcp-Session-Id: 1", "", "405"},
+		"a message beyond the limit":  {mcp, call(`{"name":"search"}`) + strings.Repeat(" ", maxBodyBytes), "32 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := requestOf(t, c.head, c.body)

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
@@ -80,22 +81,36 @@ func hasOverridePart(form []byte) bool {
 	return false
 }
 
-// checkForm refuses a POST whose form turns it into another method, as Rails and Laravel allow.
-func (j *Judge) checkForm(r *http.Request, v *Verdict) *Refusal {
+// hasOverrideKey looks at the outermost keys of a JSON body, which Laravel takes for a form.
+func hasOverrideKey(body []byte) bool {
+	// Parsing a long prompt takes time, and only a body with the word or an escaped letter can have the key.
+	if !bytes.Contains(body, []byte("_method")) && !bytes.Contains(body, []byte(`\u00`)) {
+		return false
+	}
+	var object struct {
+		Method json.RawMessage `json:"_method"`
+	}
+	return json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &object) == nil && object.Method != nil
+}
+
+// checkBody refuses a POST whose body turns it into another method, as Rails and Laravel allow.
+func (j *Judge) checkBody(r *http.Request, v *Verdict) *Refusal {
 	// Rack takes a body of no type for a form.
 	types := strings.ToLower(strings.Join(r.Header.Values("Content-Type"), " "))
 	isMultipart := strings.Contains(types, "multipart/")
-	if !isMultipart && !strings.Contains(types, "x-www-form-urlencoded") && r.Header.Get("Content-Type") != "" {
+	isForm := isMultipart || strings.Contains(types, "x-www-form-urlencoded") || r.Header.Get("Content-Type") == ""
+	isJSON := strings.Contains(types, "/json") || strings.Contains(types, "+json")
+	if !isForm && !isJSON {
 		return nil
 	}
 	if err := checkEncoding(r); err != nil {
 		return unclear(err)
 	}
-	form, err := j.hold(r, v)
+	body, err := j.hold(r, v)
 	if err != nil {
 		return unclear(err)
 	}
-	if hasOverrideField(string(form)) || isMultipart && hasOverridePart(form) {
+	if isForm && hasOverrideField(string(body)) || isMultipart && hasOverridePart(body) || isJSON && hasOverrideKey(body) {
 		return unclear(errOverride)
 	}
 	return nil

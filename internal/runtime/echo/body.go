@@ -2,6 +2,7 @@ package echo
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -87,7 +88,7 @@ func (b *body) fill(buffer []byte) []byte {
 	}
 	b.keys.mask(text)
 	b.ready, b.err = len(text), err
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		b.keys.maskHeader(b.response.Trailer)
 	} else if b.waitsForWords {
 		b.ready -= b.keys.openWord(text)

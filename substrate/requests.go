@@ -27,7 +27,9 @@ type Request struct {
 	Path    string   `json:"path,omitempty"`
 	Actions []string `json:"actions,omitempty"`
 	// Verdict is Allowed, or the reason for a refusal.
-	Verdict       string  `json:"verdict"`
+	Verdict string `json:"verdict"`
+	// Cut says that it was allowed, and a revocation ended it.
+	Cut           bool    `json:"cut,omitempty"`
 	Status        int     `json:"status,omitempty"`
 	SentBytes     int64   `json:"sentBytes"`
 	ReceivedBytes int64   `json:"receivedBytes"`
@@ -78,7 +80,7 @@ func (c *Client) Requests(ctx context.Context, query RequestQuery) ([]Request, C
 		task := ledgerKey(r.Task)
 		requests[i] = Request{
 			Time: ledgerTime(r.Time), Atespace: task.Atespace, Task: task.Name, Run: int(r.Run), Host: r.Host, Port: int(r.Port), TLS: r.Tls,
-			Method: r.Method, Path: r.Path, Actions: r.Actions, Verdict: cmp.Or(r.Refused, Allowed), Status: int(r.Status),
+			Method: r.Method, Path: r.Path, Actions: r.Actions, Verdict: cmp.Or(r.Refused, Allowed), Cut: r.Cut, Status: int(r.Status),
 			SentBytes: r.SentBytes, ReceivedBytes: r.ReceivedBytes, Seconds: time.Duration(r.Duration).Seconds(), Model: r.Model, Tokens: tokensOf(r.Tokens),
 		}
 	}

@@ -10,12 +10,11 @@
 package extras
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -191,6 +190,8 @@ type Request struct {
 	Duration      int64   `protobuf:"varint,14,opt,name=duration,proto3" json:"duration,omitempty"`
 	Model         string  `protobuf:"bytes,15,opt,name=model,proto3" json:"model,omitempty"`
 	Tokens        *Tokens `protobuf:"bytes,16,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	// Set if it was allowed, and a revocation ended it.
+	Cut           bool `protobuf:"varint,17,opt,name=cut,proto3" json:"cut,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -335,6 +336,13 @@ func (x *Request) GetTokens() *Tokens {
 		return x.Tokens
 	}
 	return nil
+}
+
+func (x *Request) GetCut() bool {
+	if x != nil {
+		return x.Cut
+	}
+	return false
 }
 
 // Each token is in one field, but reasoning is a part of output.
@@ -1180,7 +1188,7 @@ const file_extras_proto_rawDesc = "" +
 	"\x05Scope\x12\x1c\n" +
 	"\tatespaces\x18\x01 \x03(\tR\tatespaces\x12\x14\n" +
 	"\x05tasks\x18\x02 \x03(\tR\x05tasks\x12\x14\n" +
-	"\x05since\x18\x03 \x01(\x03R\x05since\"\x9f\x03\n" +
+	"\x05since\x18\x03 \x01(\x03R\x05since\"\xb1\x03\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x10\n" +
@@ -1199,7 +1207,8 @@ const file_extras_proto_rawDesc = "" +
 	"\x0ereceived_bytes\x18\r \x01(\x03R\rreceivedBytes\x12\x1a\n" +
 	"\bduration\x18\x0e \x01(\x03R\bduration\x12\x14\n" +
 	"\x05model\x18\x0f \x01(\tR\x05model\x120\n" +
-	"\x06tokens\x18\x10 \x01(\v2\x18.axsync.extras.v1.TokensR\x06tokens\"\xb2\x01\n" +
+	"\x06tokens\x18\x10 \x01(\v2\x18.axsync.extras.v1.TokensR\x06tokens\x12\x10\n" +
+	"\x03cut\x18\x11 \x01(\bR\x03cut\"\xb2\x01\n" +
 	"\x06Tokens\x12\x14\n" +
 	"\x05input\x18\x01 \x01(\x03R\x05input\x12\x1d\n" +
 	"\n" +

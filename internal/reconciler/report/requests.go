@@ -62,5 +62,8 @@ func RequestText(r substrate.Request) string {
 	if len(r.Actions) > 0 {
 		text += " (" + strings.Join(r.Actions, ", ") + ")"
 	}
+	if r.Cut {
+		text += " [cut by a revocation]"
+	}
 	return text
 }

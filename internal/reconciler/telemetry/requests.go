@@ -62,6 +62,9 @@ func attributesOf(r substrate.Request) []attribute.KeyValue {
 		attributes = append(attributes,
 			attribute.String("http.request.method", r.Method), attribute.String("url.path", r.Path), attribute.Int("http.response.status_code", r.Status))
 	}
+	if r.Cut {
+		attributes = append(attributes, attribute.Bool("axsync.cut", true))
+	}
 	if len(r.Actions) > 0 {
 		attributes = append(attributes, attribute.StringSlice("axsync.actions", r.Actions))
 	}

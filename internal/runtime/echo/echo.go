@@ -3,15 +3,13 @@
 package echo
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 )
 
-// minKeyBytes spares ordinary text that a short secret happens to equal.
-const minKeyBytes = 16
-
-// Mask is an http.RoundTripper that writes asterisks over each exact copy of its keys.
+// Mask is an http.RoundTripper that writes asterisks over each copy of its keys.
 type Mask struct {
 	next http.RoundTripper
 	keys keys
@@ -19,12 +17,7 @@ type Mask struct {
 
 // Guard returns next itself if no key is long enough to be masked.
 func Guard(next http.RoundTripper, secrets []string) http.RoundTripper {
-	var long keys
-	for _, secret := range secrets {
-		if len(secret) >= minKeyBytes {
-			long = append(long, []byte(secret))
-		}
-	}
+	long := keysIn(secrets)
 	if long == nil {
 		return next
 	}
@@ -39,8 +32,8 @@ func (m Mask) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	m.keys.maskHeader(response.Header)
-	if askedForGzip && strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
-		unpack(response)
+	if err := makeReadable(r, response, askedForGzip); err != nil {
+		return nil, errors.Join(err, response.Body.Close())
 	}
 	masked := &body{source: response.Body, response: response, keys: m.keys}
 	if socket, isSocket := response.Body.(io.Writer); isSocket && response.StatusCode == http.StatusSwitchingProtocols {

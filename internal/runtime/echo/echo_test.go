@@ -13,9 +13,9 @@ import (
 	"github.com/axsync/axsync/internal/testbed"
 )
 
-const key = "sk-test-0123456789abcdef"
+const apiKey = "sk-test-0123456789abcdef"
 
-var stars = strings.Repeat("*", len(key))
+var stars = strings.Repeat("*", len(apiKey))
 
 type server func(*http.Request) *http.Response
 
@@ -43,26 +43,26 @@ func (s pieces) Read(p []byte) (int, error) {
 
 func TestAKeyIsMaskedWhereverReadsCutIt(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	parts := []string{key, key[:10], key[10:], "word", " ", "\n", "\x00", `"`}
+	parts := []string{apiKey, apiKey[:10], apiKey[10:], "word", " ", "\n", "\x00", `"`}
 	for range 2000 {
 		var text string
 		for range random.IntN(12) {
 			text += parts[random.IntN(len(parts))]
 		}
 		source := iotest.DataErrReader(pieces{strings.NewReader(text), random})
-		got, err := io.ReadAll(pieces{through(t, key, nil, source), random})
+		got, err := io.ReadAll(pieces{through(t, apiKey, nil, source), random})
 		testbed.Check(t, err)
-		testbed.Equal(t, string(got), strings.ReplaceAll(text, key, stars))
+		testbed.Equal(t, string(got), strings.ReplaceAll(text, apiKey, stars))
 	}
 }
 
 func TestWhatArrivesBeforeTheNextRead(t *testing.T) {
 	for _, c := range []struct{ name, secret, kind, sent, want string }{
-		{"a whole line", key, "text/event-stream", "data: " + key + "\n", "data: " + stars + "\n"},
-		{"a word waits", key, "text/plain", "a guess", "a "},
-		{"the key's start waits no differently", key, "text/plain", "a " + key[:5], "a "},
-		{"a long word waits only for a key's length", key, "text/plain", strings.Repeat("x", len(key)+1), "xx"},
-		{"gRPC never waits", key, "application/grpc+proto", key + " word", stars + " word"},
+		{"a whole line", apiKey, "text/event-stream", "data: " + apiKey + "\n", "data: " + stars + "\n"},
+		{"a word waits", apiKey, "text/plain", "a guess", "a "},
+		{"the key's start waits no differently", apiKey, "text/plain", "a " + apiKey[:5], "a "},
+		{"a long word waits only for a key's length", apiKey, "text/plain", strings.Repeat("x", len(apiKey)+1), "xx"},
+		{"gRPC never waits", apiKey, "application/grpc+proto", apiKey + " word", stars + " word"},
 		{"a short secret is ordinary text", "secret", "text/plain", "a secret", "a secret"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -73,5 +73,45 @@ func TestWhatArrivesBeforeTheNextRead(t *testing.T) {
 			}
 			testbed.Equal(t, got.String(), c.want)
 		})
+	}
+}
+
+func TestAKeyIsMaskedAsAServerReadsAndWritesIt(t *testing.T) {
+	for name, c := range map[string]struct{ secret, sent string }{
+		"a space after it":      {apiKey + " ", apiKey},
+		"a tab before it":       {"\t" + apiKey, apiKey},
+		"a scheme before it":    {"Bearer " + apiKey, apiKey},
+		"an ID before it":       {"account-0123456789:" + apiKey, apiKey},
+		"a cookie":              {"a=1; session=" + apiKey + "; b=2", apiKey},
+		"a quoted value":        {`Token token="` + apiKey + `"`, apiKey},
+		"a cookie with padding": {"session=" + apiKey + "==", apiKey + "=="},
+		"a slash in JSON":       {"wJalr/K7MDENG+bPxRfi=", `wJalr\/K7MDENG+bPxRfi=`},
+		"signs in JSON":         {"wJalr/K7MDENG+bPxRfi=", `wJalr/K7MDENG\u002BbPxRfi\u003d`},
+		"signs in a URL":        {"wJalr/K7MDENG+bPxRfi=", "wJalr%2FK7MDENG%2bbPxRfi%3D"},
+		"signs in HTML":         {"wJalr/K7MDENG+bPxRfi=", "wJalr&#x2F;K7MDENG&#43;bPxRfi="},
+		"an escape of its own":  {`0123456789%25abc\\def`, `0123456789%25abc\\def`},
+		"a sign at its start":   {"!" + apiKey, "!" + apiKey},
+		"words":                 {"correct horse battery!", "correct horse battery!"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const around = "\naccount-0123456789 session\n"
+			got, err := io.ReadAll(through(t, c.secret, nil, iotest.OneByteReader(strings.NewReader(around+c.sent+around))))
+			testbed.Check(t, err)
+			testbed.Equal(t, string(got), around+strings.Repeat("*", len(c.sent))+around)
+		})
+	}
+}
+
+func TestAKeyOfAnySignsIsMaskedWhereverReadsCutIt(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	const alphabet = `abcdefgh0125/+=!$%&#\~`
+	for range 2000 {
+		secret := make([]byte, minKeyBytes+random.IntN(30))
+		for i := range secret {
+			secret[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		got, err := io.ReadAll(through(t, string(secret), nil, pieces{strings.NewReader("got " + string(secret) + "\n"), random}))
+		testbed.Check(t, err)
+		testbed.Equal(t, string(got), "got "+strings.Repeat("*", len(secret))+"\n")
 	}
 }

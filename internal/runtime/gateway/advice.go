@@ -124,7 +124,7 @@ func adviseRequest(t target, lacks *egress.Permit, policy egress.Policy) Advice 
 	case rule.Requests == nil:
 		return Advice{AllowedNow: true}
 	case lacks == nil:
-		return Advice{Fix: "no request rule can allow this, so have the task ask in another way"}
+		return Advice{Fix: "no request rule can allow a request that a server could misread, so have the task ask in another way; `axsync requests --refused` has the paths"}
 	case allowsNow(rule.Requests, *lacks):
 		return Advice{AllowedNow: true}
 	case slices.ContainsFunc(rule.Requests.Permits, lacks.Undermines):

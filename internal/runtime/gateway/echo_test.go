@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"compress/gzip"
 	"encoding/base64"
 	"fmt"
@@ -73,4 +74,35 @@ func TestAServerThatRepeatsTheKeyDoesNotGiveItAway(t *testing.T) {
 	testbed.Check(t, websocket.Message.Send(socket, "hello"))
 	testbed.Check(t, websocket.Message.Receive(socket, &text))
 	testbed.Equal(t, text, "hello with Bearer "+stars)
+}
+
+func TestAServerThatCompressesUnaskedDoesNotGiveTheKeyAway(t *testing.T) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	fmt.Fprint(packer, "got ", longKey)
+	testbed.Check(t, packer.Close())
+	w := newWorld(t, rule(egress.HTTPS, "api.x.test", 443, keyURI))
+	w.models = http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		out.Header().Set("Content-Encoding", r.FormValue("encoding"))
+		if r.Form.Has("stored") {
+			out.Header().Set("Last-Modified", "Mon, 02 Jan 2006 15:04:05 GMT")
+		}
+		_, _ = out.Write(packed.Bytes())
+	})
+	testbed.Check(t, w.Secrets.Set(keyRef, longKey+" "))
+	masked := "200 got " + strings.Repeat("*", len(longKey))
+	const refused = "502 axsync's egress gateway refused api.x.test:443: unreadable reply"
+	for _, c := range []struct{ method, query, want string }{
+		{"PUT", "encoding=gzip", masked},
+		{"GET", "encoding=X-Gzip", masked},
+		{"PUT", "encoding=gzip&stored", masked},
+		{"GET", "encoding=deflate", refused},
+		{"PUT", "encoding=gzip,br", refused},
+		{"HEAD", "encoding=br", "200"},
+		{"GET", "encoding=gzip&stored", "200 " + packed.String()[:3]},
+	} {
+		request, _ := http.NewRequest(c.method, "https://api.x.test/v1/repeat?"+c.query, nil)
+		request.Header = http.Header{"Authorization": {"placeholder"}, "Accept-Encoding": {"identity"}}
+		wantStart(t, summary(w.client(true).Do(request)), c.want)
+	}
 }

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/axsync/axsync/egress"
+	"github.com/axsync/axsync/internal/runtime/echo"
 	"github.com/axsync/axsync/internal/runtime/judge"
 )
 
@@ -155,11 +156,13 @@ func (l *Link) admit(w *loggedRequest, r *http.Request, client *conn, t target) 
 		cancel()
 	}
 	isUnmetered := isUnmeteredSocket(r, rule)
-	release, ok := l.actor.lease(func(policy egress.Policy) bool {
+	holds := func(policy egress.Policy) bool {
 		now, _ := t.match(policy)
 		return t.treatedAs(rule, policy) && verdict.HoldsUnder(now.Requests) && (!isUnmetered || !now.Meter.HasBudget()) &&
 			!slices.ContainsFunc(added.namespaces, l.lacksGrant)
-	}, cut)
+	}
+	defer l.noteCut(&w.passage, holds)
+	release, ok := l.actor.lease(holds, cut)
 	if !ok {
 		cut()
 		return nil
@@ -201,6 +204,9 @@ func (l *Link) forward(w *loggedRequest, r *http.Request, t target, added creden
 func (l *Link) fail(w *loggedRequest, t target, err error) {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		err = &refusal{reason: UntrustedServer}
+	}
+	if errors.Is(err, echo.ErrCompressed) {
+		err = &refusal{reason: UnreadableReply, detail: echo.ErrCompressed.Error(), fix: "have the server obey Accept-Encoding, or use gzip"}
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		l.refuse(w, t, refused)

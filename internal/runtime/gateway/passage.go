@@ -44,6 +44,11 @@ func (p *passage) end() {
 	}
 }
 
+// noteCut marks a passage that ends under a policy which no longer allows it.
+func (l *Link) noteCut(p *passage, holds func(egress.Policy) bool) {
+	p.entry.Cut = !holds(l.actor.currentPolicy())
+}
+
 // allowConnection counts a connection that the gateway does not read. The caller ends it.
 func (l *Link) allowConnection(t target) *passage {
 	p := &passage{}

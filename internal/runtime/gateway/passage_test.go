@@ -39,7 +39,7 @@ func TestAllThatPassesOrIsRefusedIsLogged(t *testing.T) {
 	var got []string
 	for _, e := range w.logged(4) {
 		got = append(got, fmt.Sprintf("%s %d %s:%d %s %s %s %d %t", e.Task, e.Run, e.Host, e.Port, e.Method, e.Path, e.Refused, e.Status, e.SentBytes > 0 && e.ReceivedBytes > 0))
-		if strings.Contains(e.String(), "hidden") {
+		if strings.Contains(e.String(), "hidden") || e.Cut {
 			t.Errorf("the log has %v", e)
 		}
 	}

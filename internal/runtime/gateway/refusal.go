@@ -23,6 +23,7 @@ const (
 	SecretUnusable     Reason = "SecretUnusable"
 	NoProvider         Reason = "NoProvider"
 	UntrustedServer    Reason = "UntrustedServer"
+	UnreadableReply    Reason = "UnreadableReply"
 	ProxyFailed        Reason = "ProxyFailed"
 	Unsupported        Reason = "Unsupported"
 	BudgetSpent        Reason = "BudgetSpent"
@@ -44,6 +45,7 @@ var meanings = map[Reason]struct {
 	SecretUnusable:     {"unreadable secret", http.StatusBadGateway},
 	NoProvider:         {"no such credential provider", http.StatusInternalServerError},
 	UntrustedServer:    {"the server's certificate does not verify", http.StatusBadGateway},
+	UnreadableReply:    {"unreadable reply", http.StatusBadGateway},
 	ProxyFailed:        {"no way through the proxy", http.StatusBadGateway},
 	Unsupported:        {"unsupported", http.StatusForbidden},
 	BudgetSpent:        {"budget spent", meter.RefusalStatus},

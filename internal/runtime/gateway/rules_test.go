@@ -153,4 +153,7 @@ func TestNarrowingRulesCutsOnlyTheRequestsThatTheyForbid(t *testing.T) {
 		t.Error("the stream ended as if it were whole")
 	}
 	<-w.streamEnded
+	for _, entry := range w.logged(2) {
+		testbed.Equal(t, entry.Cut, entry.Path == "/stream")
+	}
 }

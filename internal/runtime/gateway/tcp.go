@@ -102,7 +102,7 @@ func (t target) hasTCPRule(policy egress.Policy) bool {
 func (l *Link) serveTCPRule(client *conn, t target) {
 	err := errRevoked
 	if client.lease(l.actor, t.hasTCPRule) {
-		err = l.passOn(client, t)
+		err = l.passOn(client, t, t.hasTCPRule)
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		l.actor.deny(t, refused)

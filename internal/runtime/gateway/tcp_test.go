@@ -73,6 +73,7 @@ func TestATCPRuleCarriesAnyBytesUntilItIsRevoked(t *testing.T) {
 		// TLS to the same host and port is less than any bytes.
 		w.allow(rule(egress.Passthrough, "db.x.test", 22))
 		wantStart(t, firstLine(c), "closed")
+		testbed.Equal(t, w.logged(1)[0].Cut, true)
 		wantStart(t, exchange(w.connect(address), "SSH-2.0-x\r\n"), "closed")
 		denial := w.denials()[0]
 		wantStart(t, denial.Target()+" "+denial.Fix, `db.x.test:22 if you expect that, add tcp: ["db.x.test:22"]`)

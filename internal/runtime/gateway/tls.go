@@ -32,17 +32,18 @@ func (l *Link) carryTLS(client *conn, t target) error {
 	if refused != nil {
 		return refused
 	}
-	if !client.lease(l.actor, func(policy egress.Policy) bool { return t.treatedAs(rule, policy) }) {
+	holds := func(policy egress.Policy) bool { return t.treatedAs(rule, policy) }
+	if !client.lease(l.actor, holds) {
 		return errRevoked
 	}
 	if rule.Protocol == egress.HTTPS {
 		return l.decrypt(client, t.host)
 	}
-	return l.passOn(client, t)
+	return l.passOn(client, t, holds)
 }
 
 // passOn joins client to t, unread, until both have ended.
-func (l *Link) passOn(client *conn, t target) error {
+func (l *Link) passOn(client *conn, t target, holds func(egress.Policy) bool) error {
 	upstream, err := l.dial(t)
 	if err != nil {
 		return err
@@ -51,6 +52,7 @@ func (l *Link) passOn(client *conn, t target) error {
 	client.whenClosed(upstream.abort)
 	passed := l.allowConnection(t)
 	defer passed.end()
+	defer l.noteCut(passed, holds)
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/axsync/axsync/egress"
 	"github.com/axsync/axsync/internal/reconciler/report"
+	"github.com/axsync/axsync/internal/runtime/judge"
 )
 
 // askedRequest is what the flags of why say is done at a URL.
@@ -48,7 +49,7 @@ func (r askedRequest) question(text string) (question report.Question, err error
 		return question, err
 	}
 	request, unclear := r.at(cmp.Or(address.EscapedPath(), "/"), address.RawQuery)
-	question.Request, question.Unclear = &request, unclear
+	question.Request, question.Unclear = &request, cmp.Or(unclear, judge.CheckQuery(address.RawQuery))
 	return question, nil
 }
 

@@ -22,7 +22,9 @@ var overrides = []string{
 // overrideFields do the same in a query or a form.
 var overrideFields = []string{"_method", "_httpmethod", "$httpmethod", "x-http-method-override"}
 
-var errOverride = errors.New("it asks the server to take it for another method or path")
+func overriddenBy(what string) error {
+	return errors.New(what + " asks the server to take it for another method or path")
+}
 
 // HasOverrideHeader reports whether a header asks a server to take the request for another.
 func HasOverrideHeader(r *http.Request) bool {
@@ -37,16 +39,25 @@ func HasOverrideHeader(r *http.Request) bool {
 
 func checkHead(r *http.Request) error {
 	switch {
-	case HasOverrideHeader(r) || hasOverrideField(r.URL.RawQuery):
-		return errOverride
+	case HasOverrideHeader(r):
+		return overriddenBy("a header such as X-HTTP-Method-Override or Forwarded")
 	case len(r.Trailer) > 0 || httpguts.HeaderValuesContainsToken(r.Header["Connection"], "content-type"):
 		return errors.New("the server would see other headers than those that are judged")
-	case strings.Contains(r.URL.RawQuery, " "):
-		return errors.New("its query has a space")
 	case r.ContentLength != 0 && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		return errors.New("a server may take the body of a GET for a further request")
 	case methodOf(r) != r.Method && r.Method != http.MethodGet:
 		return errors.New("a WebSocket starts with a GET")
+	}
+	return CheckQuery(r.URL.RawQuery)
+}
+
+// CheckQuery refuses a query by which a server could take the request for another.
+func CheckQuery(query string) error {
+	switch {
+	case hasOverrideField(query):
+		return overriddenBy("a field of its query, such as _method,")
+	case strings.Contains(query, " "):
+		return errors.New("its query has a space")
 	}
 	return nil
 }
@@ -111,7 +122,7 @@ func (j *Judge) checkBody(r *http.Request, v *Verdict) *Refusal {
 		return unclear(err)
 	}
 	if isForm && hasOverrideField(string(body)) || isMultipart && hasOverridePart(body) || isJSON && hasOverrideKey(body) {
-		return unclear(errOverride)
+		return unclear(overriddenBy("the field _method of its body"))
 	}
 	return nil
 }

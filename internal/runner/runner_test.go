@@ -32,7 +32,7 @@ func TestSetUpKeepsTheAgentsWork(t *testing.T) {
 	}
 	tamper := "printf e >edited; rm deleted .axsync/.gitignore; mkfifo .axsync/.gitignore .axsync/run.json; cat n"
 	wantLine(t, root, "a", shell(tamper, workspace("1")), "s")
-	status := wantLine(t, root, "b", shell("test -e deleted || cat n edited ../etc/plain", workspace("2")), "sse2")
+	status := wantLine(t, root, "b", shell("test -e deleted || cat n edited ../etc/plain", workspace("2")), "se2")
 	if len(status.Conditions) != 1 || status.Conditions[0].Reason != workKept.reason {
 		t.Errorf("conditions are %+v", status.Conditions)
 	}

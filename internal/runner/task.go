@@ -147,6 +147,7 @@ func (t *task) run(ctx context.Context) {
 
 func (t *task) start(ctx context.Context) (work, error) {
 	defer t.activity.Work()()
+	t.log.EndLine()
 	if err := t.setUp(ctx); err != nil {
 		return nil, err
 	}

@@ -96,6 +96,17 @@ func (l *Log) Write(text []byte) (int, error) {
 	return n, err
 }
 
+// EndLine keeps what comes next off a line that an earlier process left unfinished. It is called while nothing else writes.
+func (l *Log) EndLine() {
+	last := []byte{'\n'}
+	if size := l.current.end - l.current.start; size > 0 {
+		_, _ = l.current.file.ReadAt(last, size-1)
+	}
+	if last[0] != '\n' {
+		_, _ = l.Write([]byte{'\n'}) // On a full disk the lines are joined.
+	}
+}
+
 func (l *Log) rotate() error {
 	if err := l.store.repair(); err != nil {
 		return err

@@ -82,6 +82,9 @@ func (l *Log) EnterRun(number int, isNew bool) {
 	if !isNew && len(l.runs) > 0 && l.runs[len(l.runs)-1].Number == number {
 		return
 	}
+	if isNew {
+		l.EndLine()
+	}
 	start := runStart{number, l.current.end}
 	// The first release marked no run.
 	if !isNew && len(l.runs) == 0 {

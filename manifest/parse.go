@@ -163,6 +163,10 @@ func eachBoundedDocument(content []byte, visit func(*yaml.Node)) error {
 
 // eachDocument visits the documents that are not empty.
 func eachDocument(content []byte, visit func(*yaml.Node)) error {
+	// Files that were joined each bring their byte order mark.
+	if joint := []byte("\n\ufeff"); bytes.Contains(content, joint) {
+		content = bytes.ReplaceAll(content, joint, []byte("\n"))
+	}
 	stream := yaml.NewDecoder(bytes.NewReader(content))
 	budget := budgetFor(len(content))
 	for {

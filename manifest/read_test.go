@@ -20,7 +20,7 @@ func TestEncodingsGiveTheSameObjects(t *testing.T) {
 	}
 	loader := manifest.NewLoader(options)
 	equal(t, len(loader.Load(files{"a.YML": text}.fs()).Changed), 3)
-	for _, variant := range []string{strings.ReplaceAll(text, "\n", "\r\n"), "\ufeff" + text, string(wide)} {
+	for _, variant := range []string{strings.ReplaceAll(text, "\n", "\r\n"), "\ufeff" + text, string(wide), strings.ReplaceAll(text, "---\n", "---\n\ufeff")} {
 		result := loader.Load(files{"a.YML": variant}.fs())
 		valid(t, result)
 		equal(t, result.Changed, nil)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/axsync/axsync/internal/runtime/local"
 	"github.com/axsync/axsync/internal/runtime/secrets"
@@ -69,12 +71,11 @@ func (a *app) setSecret(ctx context.Context, home local.Home, args []string) err
 	return nil
 }
 
-const byteOrderMark = "\ufeff"
-
 func (a *app) readSecret(ctx context.Context, ref secrets.Ref) (string, error) {
 	read := func() ([]byte, error) {
 		// With one byte more than is trimmed, a value that is too long still shows as that.
-		return io.ReadAll(io.LimitReader(a.stdin, int64(secrets.MaxValueBytes+len(byteOrderMark+"\r\n")+1)))
+		text := transform.NewReader(a.stdin, unicode.BOMOverride(transform.Nop))
+		return io.ReadAll(io.LimitReader(text, int64(secrets.MaxValueBytes+len("\r\n")+1)))
 	}
 	if file := a.inputTerminal(); file != nil {
 		terminal := int(file.Fd())
@@ -99,8 +100,7 @@ func (a *app) readSecret(ctx context.Context, ref secrets.Ref) (string, error) {
 	case <-ctx.Done():
 		return "", ctx.Err()
 	case err := <-done:
-		value := strings.TrimPrefix(string(input), byteOrderMark)
-		return strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"), err
+		return strings.TrimSuffix(strings.TrimSuffix(string(input), "\n"), "\r"), err
 	}
 }
 

@@ -286,6 +286,10 @@ var forNeither = []*uint32{
 	&_golang_org_x_sync_semaphore,
 	&_golang_org_x_sync_singleflight,
 	&_golang_org_x_term,
+	&_golang_org_x_text_encoding,
+	&_golang_org_x_text_encoding_internal,
+	&_golang_org_x_text_encoding_internal_identifier,
+	&_golang_org_x_text_encoding_unicode,
 	&_golang_org_x_text_feature_plural,
 	&_golang_org_x_text_internal,
 	&_golang_org_x_text_internal_catmsg,
@@ -295,6 +299,7 @@ var forNeither = []*uint32{
 	&_golang_org_x_text_internal_number,
 	&_golang_org_x_text_internal_stringset,
 	&_golang_org_x_text_internal_tag,
+	&_golang_org_x_text_internal_utf8internal,
 	&_golang_org_x_text_language,
 	&_golang_org_x_text_message,
 	&_golang_org_x_text_message_catalog,
@@ -1180,6 +1185,18 @@ var _golang_org_x_sync_singleflight uint32
 //go:linkname _golang_org_x_term golang.org/x/term..inittask
 var _golang_org_x_term uint32
 
+//go:linkname _golang_org_x_text_encoding golang.org/x/text/encoding..inittask
+var _golang_org_x_text_encoding uint32
+
+//go:linkname _golang_org_x_text_encoding_internal golang.org/x/text/encoding/internal..inittask
+var _golang_org_x_text_encoding_internal uint32
+
+//go:linkname _golang_org_x_text_encoding_internal_identifier golang.org/x/text/encoding/internal/identifier..inittask
+var _golang_org_x_text_encoding_internal_identifier uint32
+
+//go:linkname _golang_org_x_text_encoding_unicode golang.org/x/text/encoding/unicode..inittask
+var _golang_org_x_text_encoding_unicode uint32
+
 //go:linkname _golang_org_x_text_feature_plural golang.org/x/text/feature/plural..inittask
 var _golang_org_x_text_feature_plural uint32
 
@@ -1206,6 +1223,9 @@ var _golang_org_x_text_internal_stringset uint32
 
 //go:linkname _golang_org_x_text_internal_tag golang.org/x/text/internal/tag..inittask
 var _golang_org_x_text_internal_tag uint32
+
+//go:linkname _golang_org_x_text_internal_utf8internal golang.org/x/text/internal/utf8internal..inittask
+var _golang_org_x_text_internal_utf8internal uint32
 
 //go:linkname _golang_org_x_text_language golang.org/x/text/language..inittask
 var _golang_org_x_text_language uint32

@@ -10,6 +10,9 @@ import (
 	"fmt"
 	"net"
 	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Value gives a credential as it is now. A nil Value is one that was not given.
@@ -26,7 +29,8 @@ func File(label, path string) Value {
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", label, errors.Unwrap(err))
 		}
-		content = bytes.TrimSpace(bytes.TrimPrefix(content, []byte("\ufeff")))
+		content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content) // It replaces what it cannot decode.
+		content = bytes.TrimSpace(content)
 		if len(content) == 0 {
 			return nil, fmt.Errorf("%s is empty", label)
 		}

@@ -59,7 +59,7 @@ func (a *app) copyOut(ctx context.Context, target sync.Target, from, destination
 		return errNoRouter
 	}
 	var names []string
-	if name != "" {
+	if name != "" || len(a.labels) == 0 {
 		names = []string{name}
 	}
 	fleet, key, err := a.chooseOne(ctx, target, names)

@@ -3,11 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/axsync/axsync/manifest"
 	"github.com/axsync/axsync/plan"
@@ -23,30 +21,16 @@ func (a *app) destroyCommand() *cobra.Command {
 			"its standing orders and its history are then gone for good. With --env, it is that environment\n" +
 			"alone. A fleet that a loop follows is refused.",
 		Example: "  axsync destroy --local\n  axsync destroy --local --fleet acme --env staging --yes",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), refuseEmpty("fleet", "env")),
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := checkNoneEmpty(command.Flags(), args); err != nil {
-				return err
+			if slices.Contains(args, "") {
+				return errors.New("PATH " + isEmpty)
 			}
 			return a.destroy(command.Context(), pathOf(args), yes)
 		},
 	}
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return a.withTarget(command)
-}
-
-// checkNoneEmpty keeps a script's unset variable from standing for the fleet of the current directory.
-func checkNoneEmpty(flags *pflag.FlagSet, args []string) error {
-	const fix = "is empty, so nothing was destroyed; give it a value, or leave it out"
-	if slices.Contains(args, "") {
-		return errors.New("PATH " + fix)
-	}
-	for _, name := range []string{"fleet", "env"} {
-		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s %s", name, fix)
-		}
-	}
-	return nil
 }
 
 func (a *app) destroy(ctx context.Context, path string, yes bool) error {

@@ -29,7 +29,7 @@ func (a *app) historyCommand() *cobra.Command {
 		Long: "List applies, approvals, blocks and quarantines, newest first. With --host or --task, show each grant\n" +
 			"and revocation with the commit that made it, its author, its pull request and who approved it.",
 		Example: "  axsync history --local\n  axsync history --local --host pypi.org --since 7d\n  axsync history --local --task triage -o json",
-		Args:    cobra.NoArgs,
+		Args:    cobra.MatchAll(cobra.NoArgs, refuseEmpty("host", "task", "since")),
 	}
 	command.RunE = a.connected(func(ctx context.Context, target sync.Target, _ []string) error {
 		query, err := options.query(a.fleet.atespace)

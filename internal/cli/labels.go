@@ -90,7 +90,7 @@ func (a *app) taskArgument(args []string) (string, error) {
 	case len(args) != 1:
 		return "", fmt.Errorf("give one task's name, not %s", display.Count(len(args), "argument"))
 	case args[0] == "":
-		return "", errors.New("the task's name is empty; give one, or choose tasks with -l")
+		return "", errEmptyName
 	}
 	return args[0], nil
 }

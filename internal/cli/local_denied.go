@@ -25,6 +25,9 @@ func (a *app) deniedCommand() *cobra.Command {
 }
 
 func (a *app) listDenials(ctx context.Context, home local.Home, args []string) error {
+	if slices.Contains(args, "") {
+		return errEmptyName
+	}
 	denials, err := local.Denials(ctx, home)
 	if err != nil {
 		return err
@@ -44,7 +47,11 @@ func (a *app) listDenials(ctx context.Context, home local.Home, args []string) e
 		rows = append(rows, []string{task, d.Target(), strconv.FormatInt(d.Count, 10), d.Last.Local().Format(time.DateTime), reason})
 		tasks, byTask[task] = append(tasks, task), append(byTask[task], d)
 	}
-	lines := columns(rows, "No refusal is recorded.")
+	none := "No refusal is recorded."
+	if len(args) > 0 {
+		none = fmt.Sprintf("No refusal is recorded for a task named %q.", args[0])
+	}
+	lines := columns(rows, none)
 	for _, task := range slices.Compact(tasks) {
 		lines = append(lines, adviceLines(task, byTask[task])...)
 	}
@@ -83,6 +90,6 @@ func adviceLines(task string, denials []gateway.Denial) (lines []string) {
 	section("If the Gateway of %s has an allowlist, add to spec.egress.allowlist.hosts:", allowlist)
 	section("If the Gateway of %s has a list of rules, add to spec.egress:", rules)
 	section("In the entry of gateways that has the host's rules for %s, add to requests:", requests)
-	section("Also for %s:", fixes)
+	section("Also for %s:", slices.Compact(slices.Sorted(slices.Values(fixes))))
 	return lines
 }

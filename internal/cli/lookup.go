@@ -100,6 +100,9 @@ func (a *app) find(ctx context.Context, store state.Store, kind manifest.Kind, n
 	if len(a.labels) > 0 {
 		return a.findOneLabelled(ctx, store, kind, name)
 	}
+	if name == "" {
+		return recorded{}, errEmptyName
+	}
 	key := a.keyOf(kind, name)
 	owners, err := a.owners(ctx, store)
 	if err != nil {

@@ -30,7 +30,7 @@ func (a *app) oneFleet(ctx context.Context, target sync.Target) (*sync.Reconcile
 		live, liveErr := target.Owners(ctx, a.fleet.atespace)
 		owners = slices.DeleteFunc(live, func(owner state.Owner) bool { return !a.means(owner) })
 		if len(owners) == 0 {
-			return nil, cmp.Or(errors.Join(err, liveErr), errors.New("no such fleet has been applied yet"))
+			return nil, cmp.Or(errors.Join(err, liveErr), errors.New("no such fleet has been applied yet; check --fleet and --env, or apply it first"))
 		}
 	}
 	if len(owners) > 1 {

@@ -36,7 +36,7 @@ func (a *app) requestsCommand() *cobra.Command {
 		Long: "List the latest requests and connections of one task or of all, oldest first. Each is listed once it has ended.\n" +
 			"With --follow, -o json prints an object a line. It needs the embedded runtime.",
 		Example: "  axsync requests triage --local\n  axsync requests --local --refused --follow\n  axsync requests --local --host api.github.com --since 1h -o json",
-		Args:    cobra.MaximumNArgs(2),
+		Args:    cobra.MatchAll(cobra.MaximumNArgs(2), refuseEmpty("host", "since")),
 		RunE: a.connected(func(ctx context.Context, target sync.Target, args []string) error {
 			return a.requests(ctx, target, args, options)
 		}),
@@ -60,6 +60,9 @@ func (a *app) requests(ctx context.Context, target sync.Target, args []string, o
 	}
 	if options.limit > maxRequestsListed {
 		return fmt.Errorf("--limit: at most %d entries can be listed; narrow them with --since, --host or a task's name", maxRequestsListed)
+	}
+	if options.limit == 0 && !options.follow {
+		return errors.New("--limit 0 lists nothing; with --follow, it lists only new entries")
 	}
 	if _, notAddress := netip.ParseAddr(query.Host); query.Host != "" && notAddress != nil && egress.CheckHost(query.Host) != nil {
 		return fmt.Errorf("--host: %q is no host; give a name or *.DOMAIN, with no scheme or port", options.host)

@@ -105,6 +105,9 @@ func (a *app) taskIn(fleet *manifest.Fleet, name string) (*manifest.Task, error)
 	if name == "" && len(a.labels) > 0 {
 		return a.labelledIn(fleet)
 	}
+	if name == "" {
+		return nil, errEmptyName
+	}
 	if task := fleet.Tasks.Get(a.keyOf(manifest.KindTask, name)); task != nil {
 		return task, nil
 	}

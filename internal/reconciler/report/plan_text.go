@@ -52,6 +52,9 @@ func (t *Terminal) changes(heading string, p *plan.Plan) {
 	for _, approval := range p.Approvals {
 		t.Approval(approval.Approval)
 	}
+	if len(p.Unapproved()) > 0 {
+		t.line("%s\n", t.faint.Render("A change can be approved once an apply or the loop has deferred it. A plan alone records nothing."))
+	}
 	for _, note := range notesOf(p) {
 		t.line("%s\n", t.faint.Render(Plain(WithFlags(note, t.Flags))))
 	}

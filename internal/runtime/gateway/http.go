@@ -195,13 +195,13 @@ func (l *Link) forward(w *loggedRequest, r *http.Request, t target, added creden
 			maps.Copy(p.Out.Header, added.header)
 		},
 		Transport: l.transportFor(w, r, t, added), FlushInterval: flushDelay, BufferPool: &buffers, ErrorLog: quiet, ModifyResponse: review,
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(w, t, err) },
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(r.Context(), w, t, err) },
 	}
 	proxy.ServeHTTP(w, r)
 }
 
 // fail keeps the cause from the task, since it can tell of the machine's own network.
-func (l *Link) fail(w *loggedRequest, t target, err error) {
+func (l *Link) fail(ctx context.Context, w *loggedRequest, t target, err error) {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		err = &refusal{reason: UntrustedServer}
 	}
@@ -211,6 +211,9 @@ func (l *Link) fail(w *loggedRequest, t target, err error) {
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		l.refuse(w, t, refused)
 		return
+	}
+	if ctx.Err() != nil {
+		panic(http.ErrAbortHandler) // The task has left or was cut off, so the log must show no reply.
 	}
 	http.Error(w, "axsync's egress gateway got no answer from "+t.address(), http.StatusBadGateway)
 }

@@ -57,3 +57,14 @@ func TestAllThatPassesOrIsRefusedIsLogged(t *testing.T) {
 		t.Errorf("got %v", hosts)
 	}
 }
+
+func TestARequestThatIsCutBeforeItsReplyIsLoggedWithNone(t *testing.T) {
+	w := newWorld(t, rule(egress.HTTPS, "api.x.test", 443))
+	w.models = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		w.allow()
+		<-r.Context().Done()
+	})
+	wantStart(t, get(w.client(false), "https://api.x.test/v1/slow"), "closed")
+	entry := w.logged(1)[0]
+	testbed.Equal(t, fmt.Sprint(entry.Cut, entry.Status, entry.ReceivedBytes), "true 0 0")
+}

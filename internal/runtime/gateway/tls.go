@@ -80,7 +80,7 @@ func (l *Link) decrypt(client *conn, host string) error {
 		return err
 	}
 	decrypted := tls.Server(client, &tls.Config{
-		Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
+		Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1", "http/1.0"}, SessionTicketsDisabled: true,
 	})
 	if err := decrypted.Handshake(); err != nil {
 		return err

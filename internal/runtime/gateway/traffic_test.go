@@ -245,3 +245,9 @@ func TestABasicSecretMayBeStoredInThreeForms(t *testing.T) {
 		testbed.Equal(t, user+":"+password, want)
 	}
 }
+
+func TestAClientThatOffersOnlyHTTP10IsServed(t *testing.T) {
+	w := newWorld(t, rule(egress.HTTPS, "api.x.test", 443))
+	client := tls.Client(w.connect("api.x.test:443"), &tls.Config{ServerName: "api.x.test", RootCAs: w.trusted, NextProtos: []string{"http/1.0"}})
+	wantStart(t, exchange(client, "GET /a HTTP/1.0\r\nHost: api.x.test\r\n\r\n"), "200")
+}

@@ -163,11 +163,7 @@ func eachBoundedDocument(content []byte, visit func(*yaml.Node)) error {
 
 // eachDocument visits the documents that are not empty.
 func eachDocument(content []byte, visit func(*yaml.Node)) error {
-	// Files that were joined each bring their byte order mark.
-	if joint := []byte("\n\ufeff"); bytes.Contains(content, joint) {
-		content = bytes.ReplaceAll(content, joint, []byte("\n"))
-	}
-	stream := yaml.NewDecoder(bytes.NewReader(content))
+	stream := yaml.NewDecoder(bytes.NewReader(withoutInnerMarks(content)))
 	budget := budgetFor(len(content))
 	for {
 		var node yaml.Node
@@ -183,6 +179,17 @@ func eachDocument(content []byte, visit func(*yaml.Node)) error {
 			visit(dereference(node.Content[0]))
 		}
 	}
+}
+
+// withoutInnerMarks drops the byte order marks that joined files bring, in UTF-8 and in UTF-16 of either order.
+// The parser decodes the text itself, since it reports bytes that a decoder would replace.
+func withoutInnerMarks(content []byte) []byte {
+	for _, in := range []struct{ newline, mark string }{{"\n", "\ufeff"}, {"\n\x00", "\xff\xfe"}, {"\x00\n", "\xfe\xff"}} {
+		if joint := []byte(in.newline + in.mark); bytes.Contains(content, joint) {
+			return bytes.ReplaceAll(content, joint, []byte(in.newline))
+		}
+	}
+	return content
 }
 
 type limitError struct {

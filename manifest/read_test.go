@@ -14,13 +14,20 @@ import (
 func TestEncodingsGiveTheSameObjects(t *testing.T) {
 	text := "---\n# empty\n---\n" + task("workspace: {name: w}") + gateway("") +
 		"kind: Workspace\nmetadata: {name: w}\nspec:\n  files:\n  - path: a\n    content: |\n      é\n      b\n"
-	wide, err := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+text)))
-	if err != nil {
-		t.Fatal(err)
+	joined := strings.ReplaceAll(text, "---\n", "---\n\ufeff")
+	wide := func(order binary.AppendByteOrder, text string) string {
+		var encoded []byte
+		for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
+			encoded = order.AppendUint16(encoded, unit)
+		}
+		return string(encoded)
 	}
 	loader := manifest.NewLoader(options)
 	equal(t, len(loader.Load(files{"a.YML": text}.fs()).Changed), 3)
-	for _, variant := range []string{strings.ReplaceAll(text, "\n", "\r\n"), "\ufeff" + text, string(wide), strings.ReplaceAll(text, "---\n", "---\n\ufeff")} {
+	for _, variant := range []string{
+		strings.ReplaceAll(text, "\n", "\r\n"), "\ufeff" + text, wide(binary.LittleEndian, text),
+		joined, wide(binary.LittleEndian, joined), wide(binary.BigEndian, joined),
+	} {
 		result := loader.Load(files{"a.YML": variant}.fs())
 		valid(t, result)
 		equal(t, result.Changed, nil)

@@ -9,10 +9,16 @@ import (
 	"strings"
 )
 
+// ErrEmptyPath is the error for a path of no characters, as a script's unset variable gives.
+var ErrEmptyPath = errors.New("the path is empty; give it a value, or leave it out")
+
 // FindRoot returns the fleet root for a path on disk: the nearest directory at or above it,
 // within its Git work tree, that holds axsync.yaml. With none it is the path itself, or a
 // file's directory. Root is absolute; below leads from it to the path, and may be ".".
 func FindRoot(name string) (root, below string, err error) {
+	if name == "" {
+		return "", "", ErrEmptyPath
+	}
 	info, err := os.Stat(name)
 	if err != nil {
 		return "", "", err

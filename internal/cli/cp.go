@@ -47,6 +47,9 @@ func (a *app) copyOut(ctx context.Context, target sync.Target, from, destination
 	if !hasPath {
 		return errors.New("write the source as TASK:PATH; nothing can be copied into a task")
 	}
+	if destination == "" {
+		return errors.New("DEST is empty; write . for the current directory")
+	}
 	if !path.IsAbs(source) {
 		source = launch.DurableDir + "/" + source
 	}

@@ -24,7 +24,7 @@ func (a *app) destroyCommand() *cobra.Command {
 		Args:    cobra.MatchAll(cobra.MaximumNArgs(1), refuseEmpty("fleet", "env")),
 		RunE: func(command *cobra.Command, args []string) error {
 			if slices.Contains(args, "") {
-				return errors.New("PATH " + isEmpty)
+				return manifest.ErrEmptyPath
 			}
 			return a.destroy(command.Context(), pathOf(args), yes)
 		},

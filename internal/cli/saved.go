@@ -61,6 +61,9 @@ func (a *app) savePlan(p *plan.Plan, fleet *localFleet, options planOptions) err
 
 // readSavedPlan returns nil for a path that is a directory or a manifest.
 func readSavedPlan(path string) (*plan.Saved, error) {
+	if path == "" {
+		return nil, manifest.ErrEmptyPath
+	}
 	if info, err := os.Stat(pathOnDisk(path)); err != nil || info.IsDir() {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (a *app) whyCommand() *cobra.Command {
 		Example: "  axsync why triage api.github.com:443\n  axsync why triage pypi.org --local\n" +
 			"  axsync why triage https://api.github.com/repos/acme/app/pulls --method POST\n" +
 			"  axsync why triage https://github.com/acme/app --push main",
-		Args:        cobra.RangeArgs(2, 4),
+		Args:        cobra.MatchAll(cobra.RangeArgs(2, 4), refuseEmpty("method", "push", "tool")),
 		RunE:        func(command *cobra.Command, args []string) error { return a.why(command, args, asked) },
 		Annotations: map[string]string{withoutState: "true"},
 	}))

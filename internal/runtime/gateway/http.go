@@ -168,11 +168,13 @@ func (l *Link) admit(w *loggedRequest, r *http.Request, client *conn, t target) 
 		return nil
 	}
 	defer release()
-	l.forward(w, r, t, added, verdict.Review)
+	// A revocation may close the upstream before it cuts the request, so the policy is asked too.
+	isOver := func() bool { return ctx.Err() != nil || !holds(l.actor.currentPolicy()) }
+	l.forward(w, r, t, added, verdict.Review, isOver)
 	return nil
 }
 
-func (l *Link) forward(w *loggedRequest, r *http.Request, t target, added credentials, review func(*http.Response) error) {
+func (l *Link) forward(w *loggedRequest, r *http.Request, t target, added credentials, review func(*http.Response) error, isOver func() bool) {
 	if !judge.IsWebSocket(r) {
 		r.Header.Del("Upgrade") // an offer to switch to HTTP/2 is declined, as most servers do
 	}
@@ -195,13 +197,13 @@ func (l *Link) forward(w *loggedRequest, r *http.Request, t target, added creden
 			maps.Copy(p.Out.Header, added.header)
 		},
 		Transport: l.transportFor(w, r, t, added), FlushInterval: flushDelay, BufferPool: &buffers, ErrorLog: quiet, ModifyResponse: review,
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(r.Context(), w, t, err) },
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { l.fail(w, t, err, isOver()) },
 	}
 	proxy.ServeHTTP(w, r)
 }
 
 // fail keeps the cause from the task, since it can tell of the machine's own network.
-func (l *Link) fail(ctx context.Context, w *loggedRequest, t target, err error) {
+func (l *Link) fail(w *loggedRequest, t target, err error, isOver bool) {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		err = &refusal{reason: UntrustedServer}
 	}
@@ -212,7 +214,7 @@ func (l *Link) fail(ctx context.Context, w *loggedRequest, t target, err error) 
 		l.refuse(w, t, refused)
 		return
 	}
-	if ctx.Err() != nil {
+	if isOver {
 		panic(http.ErrAbortHandler) // The task has left or was cut off, so the log must show no reply.
 	}
 	http.Error(w, "axsync's egress gateway got no answer from "+t.address(), http.StatusBadGateway)

@@ -184,10 +184,15 @@ func eachDocument(content []byte, visit func(*yaml.Node)) error {
 // withoutInnerMarks drops the byte order marks that joined files bring, in UTF-8 and in UTF-16 of either order.
 // The parser decodes the text itself, since it reports bytes that a decoder would replace.
 func withoutInnerMarks(content []byte) []byte {
-	for _, in := range []struct{ newline, mark string }{{"\n", "\ufeff"}, {"\n\x00", "\xff\xfe"}, {"\x00\n", "\xfe\xff"}} {
-		if joint := []byte(in.newline + in.mark); bytes.Contains(content, joint) {
-			return bytes.ReplaceAll(content, joint, []byte(in.newline))
-		}
+	newline, mark := "\n", "\ufeff"
+	switch start := string(content[:min(len(content), 2)]); start {
+	case "\xff\xfe":
+		newline, mark = "\n\x00", start
+	case "\xfe\xff":
+		newline, mark = "\x00\n", start
+	}
+	if joint := []byte(newline + mark); bytes.Contains(content, joint) {
+		return bytes.ReplaceAll(content, joint, []byte(newline))
 	}
 	return content
 }
